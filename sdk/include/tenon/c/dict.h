@@ -1,0 +1,40 @@
+/* Named values in the order of their insertion: attributes, settings, figures, named tensors.
+ * A dict belongs to no runtime. Any number of threads may read one that none is changing, and one
+ * that has been handed over as const must not be changed again. NULL reads as an empty dict. */
+#pragma once
+
+#include <tenon/c/base.h>
+
+TN_BEGIN_DECLS
+
+typedef uint32_t tn_entry_kind;
+enum {
+  TN_ENTRY_INT = 1,    /* int64_t */
+  TN_ENTRY_FLOAT = 2,  /* double */
+  TN_ENTRY_STRING = 3, /* const char* */
+  TN_ENTRY_TENSOR = 4, /* tn_tensor* */
+  TN_ENTRY_GRAPH = 5   /* tn_graph* */
+};
+
+typedef struct tn_entry {
+  uint64_t struct_size;
+  const char* key;
+  tn_entry_kind kind;
+  uint32_t is_list; /* if not, count is 1 */
+  const void* items;
+  uint64_t count;
+} tn_entry;
+
+TN_API tn_error* TN_FN(tn_dict_create)(tn_dict** dict);
+TN_API void TN_FN(tn_dict_retain)(const tn_dict* dict);
+TN_API void TN_FN(tn_dict_release)(const tn_dict* dict);
+
+/* Copies the entry, in place of any with its key, and retains its tensors and graphs. */
+TN_API tn_error* TN_FN(tn_dict_set)(tn_dict* dict, const tn_entry* entry);
+
+/* An entry stays valid until its key is set again. NULL where there is none. */
+TN_API uint64_t TN_FN(tn_dict_size)(const tn_dict* dict);
+TN_API const tn_entry* TN_FN(tn_dict_at)(const tn_dict* dict, uint64_t index);
+TN_API const tn_entry* TN_FN(tn_dict_find)(const tn_dict* dict, const char* key);
+
+TN_END_DECLS

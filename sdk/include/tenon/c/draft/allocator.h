@@ -1,0 +1,30 @@
+/* An allocator is a policy over the raw memory of one device. The core stands above it and keeps
+ * the count and the budget. All callbacks are [parallel]. */
+#pragma once
+
+#include <tenon/c/memory.h>
+
+TN_BEGIN_DECLS
+
+#define TN_ALLOCATOR_INTERFACE "tenon.allocator/0"
+
+typedef struct tn_allocator {
+  uint64_t struct_size;
+  void* state;
+  void (*destroy)(void* state); /* nothing is live by then, and the cache has been purged */
+  /* At least one byte, aligned to TN_ALIGNMENT. After TN_OUT_OF_MEMORY the core purges and asks
+   * once more. */
+  tn_error* (*allocate)(void* state, tn_device* device, uint64_t bytes, tn_stream* stream,
+                        tn_address* address);
+  /* Work already on `stream`, which may be NULL, may still be using the block. */
+  void (*free)(void* state, tn_device* device, tn_address address, uint64_t bytes,
+               tn_stream* stream);
+  /* Gives back all that is cached. May be NULL. */
+  void (*purge)(void* state, tn_device* device);
+} tn_allocator;
+
+/* Where an allocator gets its memory: aligned, counted, and refused beyond the budget. */
+TN_API tn_error* TN_FN(tn_raw_allocate)(tn_device* device, uint64_t bytes, void** memory);
+TN_API void TN_FN(tn_raw_free)(tn_device* device, void* memory, uint64_t bytes);
+
+TN_END_DECLS

@@ -1,0 +1,75 @@
+/* A backend computes. It claims groups of nodes in a specialised graph and turns each into a
+ * kernel. Its choices depend on shapes, the processor and the option `threads`, never on a timing.
+ * A runtime keeps one instance for each spec, so all callbacks are [parallel], and the instance
+ * holds no counted handle; its kernels may. */
+#pragma once
+
+#include <tenon/c/draft/driver.h>
+#include <tenon/c/draft/kernel.h>
+
+TN_BEGIN_DECLS
+
+#define TN_BACKEND_INTERFACE "tenon.backend/0"
+#define TN_MAX_GROUP 32
+
+typedef struct tn_group {
+  uint64_t struct_size;
+  tn_graph* graph;
+  const tn_node_id* nodes; /* ascending */
+  uint64_t node_count;
+  /* What the nodes read from outside, once each, in the order of first use. */
+  const tn_value_id* inputs;
+  uint64_t input_count;
+  /* What they produce, in order, but for values that are read inside the group and nowhere else.
+   * One that nothing reads and that does not escape has memory, but need not be written. */
+  const tn_value_id* outputs;
+  uint64_t output_count;
+  /* For each input: the layout that it has now, which costs nothing to accept; and whether it stays
+   * the same from run to run, so that converting it is paid for only once. */
+  const tn_layout* const* offered;
+  const uint8_t* invariant;
+} tn_group;
+
+typedef struct tn_conversion {
+  uint64_t struct_size;
+  tn_dtype dtype;
+  uint32_t reserved;
+  uint64_t rank;
+  const int64_t* shape;
+  const tn_layout* from;
+  const tn_layout* to;
+} tn_conversion;
+
+typedef struct tn_backend {
+  uint64_t struct_size;
+  void* state;
+  void (*destroy)(void* state);
+  const tn_driver* driver; /* NULL if it computes in host memory */
+  /* Asked of each node, in order, that is not yet `taken` (a byte for each node). Writes up to
+   * TN_MAX_GROUP nodes, `node` first and none taken, or sets `count` to 0 to decline, as it must
+   * for an attribute that it does not know. The group runs where its last node stands, so no node
+   * outside it that comes before that one may read its results. */
+  tn_error* (*claim)(void* state, tn_graph* graph, tn_node_id node, const uint8_t* taken,
+                     tn_node_id* group, uint64_t* count);
+  /* Completes `kernel` with tn_fill(). The kernel may outlive the graph. */
+  tn_error* (*prepare)(void* state, const tn_group* group, tn_kernel* kernel);
+  /* A kernel of one input and one output that changes the layout: between any two that it has
+   * offered or asked for, and any strides. A host backend may leave strides to the next one: it
+   * leaves `kernel` as it is, or this callback NULL. */
+  tn_error* (*convert)(void* state, const tn_conversion* conversion, tn_kernel* kernel);
+} tn_backend;
+
+/* Its pointers are valid as long as the runtime. */
+typedef struct tn_backend_choice {
+  uint64_t struct_size;
+  const tn_backend* backend; /* NULL past the end */
+  const char* name;
+  tn_device* device;
+} tn_backend_choice;
+
+/* The backends to ask, in order: those in the option `backend`, then cpu, then reference. The list
+ * ends at reference, wherever that stands. */
+TN_API tn_error* TN_FN(tn_backend_at)(tn_runtime* runtime, uint64_t index,
+                                      tn_backend_choice* choice);
+
+TN_END_DECLS

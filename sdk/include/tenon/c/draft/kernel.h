@@ -1,0 +1,52 @@
+/* A kernel: what a backend makes of a group of nodes. It states its needs and allocates nothing. */
+#pragma once
+
+#include <tenon/c/graph.h>
+#include <tenon/c/stream.h>
+
+TN_BEGIN_DECLS
+
+/* How a value's elements lie in memory. */
+typedef struct tn_layout {
+  uint64_t struct_size;
+  uint64_t tag;           /* 0 for strides; any other means something to its backend alone */
+  const int64_t* strides; /* in elements, never negative; NULL with a tag */
+  uint64_t bytes;         /* from the first element to the end of the last, padding included */
+} tn_layout;
+
+typedef struct tn_result {
+  uint64_t struct_size;
+  const tn_layout* layout;
+  /* Bit i: it may be given the memory of input i, which has the same layout and size. The executor
+   * decides; the kernel must work either way. */
+  uint64_t overwrites;
+  /* A view is no more than another way to look at an input, starting this many bytes into it. */
+  uint32_t is_view;
+  uint32_t view_input;
+  uint64_t view_offset;
+} tn_result;
+
+/* Operands are in the group's order. Inputs are aligned to their element type only; scratch and
+ * outputs that overwrite nothing are aligned to TN_ALIGNMENT. No content lasts between launches. */
+typedef struct tn_launch {
+  uint64_t struct_size;
+  tn_stream* stream;
+  const tn_address* inputs;
+  const tn_address* outputs;
+  tn_address scratch;
+} tn_launch;
+
+typedef struct tn_kernel {
+  uint64_t struct_size;
+  void* state;
+  void (*destroy)(void* state);
+  const char* name;               /* for profiles, as in "conv+relu" */
+  const tn_layout* const* inputs; /* where one is not as offered, the executor converts */
+  const tn_result* const* outputs;
+  uint64_t scratch_bytes;
+  double flops; /* with the operands' sizes, its cost */
+  /* [serial] The same operands give the same bits. NULL if every output is a view. */
+  tn_error* (*launch)(void* state, const tn_launch* launch);
+} tn_kernel;
+
+TN_END_DECLS

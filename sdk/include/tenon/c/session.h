@@ -1,0 +1,23 @@
+/* A session runs one model, in inference mode, on the executor that the option `executor` names.
+ * Calls from several threads take turns. */
+#pragma once
+
+#include <tenon/c/graph.h>
+
+TN_BEGIN_DECLS
+
+typedef struct tn_session tn_session;
+
+TN_API tn_error* TN_FN(tn_session_create)(tn_graph* model, tn_session** session);
+TN_API void TN_FN(tn_session_release)(tn_session* session);
+
+/* Tensors by name, checked against the model. The key "" stands for a model's only input. The
+ * outputs are row-major data on the host. */
+TN_API tn_error* TN_FN(tn_session_run)(tn_session* session, const tn_dict* inputs,
+                                       tn_dict** outputs);
+
+/* Plans such a run, for which placeholders will do, and reports as tn_program.plan does. */
+TN_API tn_error* TN_FN(tn_session_plan)(tn_session* session, const tn_dict* inputs,
+                                        tn_dict** report);
+
+TN_END_DECLS

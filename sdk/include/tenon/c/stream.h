@@ -1,0 +1,34 @@
+/* Streams order the work of a device; events tell when it has finished. On the host, work is done
+ * by the time that it has been issued. A stream is used by one thread at a time. */
+#pragma once
+
+#include <tenon/c/memory.h>
+
+TN_BEGIN_DECLS
+
+typedef struct tn_event tn_event;
+
+TN_API tn_error* TN_FN(tn_stream_create)(tn_device* device, tn_stream** stream);
+TN_API void TN_FN(tn_stream_retain)(tn_stream* stream);
+TN_API void TN_FN(tn_stream_release)(tn_stream* stream);
+
+/* What the driver's create_stream gave; NULL on the host. */
+TN_API void* TN_FN(tn_stream_native)(const tn_stream* stream);
+
+/* Copies within the stream's device, or between it and the host. Ranges are checked. Both buffers
+ * must be kept until the copy has finished. */
+TN_API tn_error* TN_FN(tn_stream_copy)(tn_stream* stream, tn_buffer* to, uint64_t to_offset,
+                                       const tn_buffer* from, uint64_t from_offset, uint64_t bytes);
+
+/* An event that passes when all that the stream has been given so far has finished. */
+TN_API tn_error* TN_FN(tn_stream_record)(tn_stream* stream, tn_event** event);
+
+/* Later work on the stream waits for the event. */
+TN_API tn_error* TN_FN(tn_stream_wait)(tn_stream* stream, tn_event* event);
+
+/* Blocks, and returns the first failure of the work before the event. */
+TN_API tn_error* TN_FN(tn_event_wait)(tn_event* event);
+TN_API uint32_t TN_FN(tn_event_has_passed)(tn_event* event);
+TN_API void TN_FN(tn_event_release)(tn_event* event);
+
+TN_END_DECLS

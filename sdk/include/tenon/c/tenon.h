@@ -1,0 +1,32 @@
+/* The whole C ABI. What lies in draft/ may still change. */
+#pragma once
+
+#include <tenon/c/base.h>
+#include <tenon/c/builder.h>
+#include <tenon/c/data.h>
+#include <tenon/c/dict.h>
+#include <tenon/c/draft/allocator.h>
+#include <tenon/c/draft/backend.h>
+#include <tenon/c/draft/collector.h>
+#include <tenon/c/draft/dataset.h>
+#include <tenon/c/draft/driver.h>
+#include <tenon/c/draft/executor.h>
+#include <tenon/c/draft/exporter.h>
+#include <tenon/c/draft/importer.h>
+#include <tenon/c/draft/kernel.h>
+#include <tenon/c/draft/listener.h>
+#include <tenon/c/draft/op.h>
+#include <tenon/c/error.h>
+#include <tenon/c/factory.h>
+#include <tenon/c/graph.h>
+#include <tenon/c/memory.h>
+#include <tenon/c/model.h>
+#include <tenon/c/options.h>
+#include <tenon/c/runtime.h>
+#include <tenon/c/session.h>
+#include <tenon/c/stream.h>
+#include <tenon/c/tensor.h>
+#include <tenon/c/trace.h>
+#include <tenon/c/trainer.h>
+#include <tenon/c/transform.h>
+#include <tenon/c/variable.h>

@@ -1,0 +1,78 @@
+/* Tensors: the operands and results of every op. A tensor never changes its type or its shape, and
+ * only a variable changes its value. */
+#pragma once
+
+#include <tenon/c/memory.h>
+
+TN_BEGIN_DECLS
+
+/* DLPack's DLDataType in one word: code | bits << 8 | lanes << 16. */
+typedef uint32_t tn_dtype;
+enum {
+  TN_DTYPE_UNKNOWN = 0,
+  TN_INT8 = 0x10800,
+  TN_INT16 = 0x11000,
+  TN_INT32 = 0x12000,
+  TN_INT64 = 0x14000,
+  TN_UINT8 = 0x10801,
+  TN_UINT16 = 0x11001,
+  TN_UINT32 = 0x12001,
+  TN_UINT64 = 0x14001,
+  TN_FLOAT16 = 0x11002,
+  TN_FLOAT32 = 0x12002,
+  TN_FLOAT64 = 0x14002,
+  TN_BFLOAT16 = 0x11004,
+  TN_BOOL = 0x10806 /* a byte, 0 or 1 */
+};
+
+typedef uint32_t tn_tensor_kind;
+enum {
+  TN_TENSOR_DATA = 1,       /* elements in a buffer */
+  TN_TENSOR_VARIABLE = 2,   /* a named place that holds one value after another */
+  TN_TENSOR_SYMBOL = 3,     /* a value in a trace, known only when the graph runs */
+  TN_TENSOR_PLACEHOLDER = 4 /* a type and a shape, and nothing more */
+};
+
+typedef struct tn_tensor_info {
+  uint64_t struct_size;
+  tn_runtime* runtime;
+  tn_tensor_kind kind;
+  tn_dtype dtype;
+  uint64_t rank;
+  const int64_t* shape;
+  /* Data only. Strides count elements and are never negative. */
+  const int64_t* strides;
+  tn_buffer* buffer;
+  uint64_t byte_offset;
+  /* Variables only. */
+  const char* name;
+} tn_tensor_info;
+
+/* Row-major and uninitialised: fill it before anything else sees it. */
+TN_API tn_error* TN_FN(tn_tensor_create)(tn_device* device, tn_dtype dtype, const int64_t* shape,
+                                         uint64_t rank, tn_tensor** tensor);
+
+/* Over a buffer, which it must fit. NULL strides mean row-major. */
+TN_API tn_error* TN_FN(tn_tensor_view)(tn_buffer* buffer, uint64_t byte_offset, tn_dtype dtype,
+                                       const int64_t* shape, const int64_t* strides, uint64_t rank,
+                                       tn_tensor** tensor);
+
+/* Row-major, little-endian elements in a file: mapped read-only, or read if they are few or
+ * unaligned. The file may be replaced or removed afterwards, but not changed in place. */
+TN_API tn_error* TN_FN(tn_tensor_from_file)(tn_runtime* runtime, const char* path, uint64_t offset,
+                                            tn_dtype dtype, const int64_t* shape, uint64_t rank,
+                                            tn_tensor** tensor);
+
+TN_API tn_error* TN_FN(tn_tensor_placeholder)(tn_runtime* runtime, tn_dtype dtype,
+                                              const int64_t* shape, uint64_t rank,
+                                              tn_tensor** tensor);
+
+TN_API void TN_FN(tn_tensor_retain)(tn_tensor* tensor);
+TN_API void TN_FN(tn_tensor_release)(tn_tensor* tensor);
+TN_API const tn_tensor_info* TN_FN(tn_tensor_describe)(const tn_tensor* tensor);
+
+/* The present value as row-major data on the host, copied only if it must be. TN_UNSUPPORTED for
+ * a symbol or a placeholder. */
+TN_API tn_error* TN_FN(tn_tensor_to_host)(tn_tensor* tensor, tn_tensor** host);
+
+TN_END_DECLS

@@ -1,0 +1,62 @@
+/* The training loop. A trainer changes the variables of its model, so saving the model saves what
+ * was learned. It is used by one thread at a time, except where a function says otherwise. */
+#pragma once
+
+#include <tenon/c/draft/dataset.h>
+#include <tenon/c/draft/listener.h>
+
+TN_BEGIN_DECLS
+
+/* A setting is given as its type or as text, and an unknown one is an error.
+ *
+ *   loss          cross-entropy, next-token, mse, l1, binary-cross-entropy, or output where the
+ *                 model computes it. By default cross-entropy for integer labels, and else mse.
+ *   loss_on       the output or value that the loss is taken from; the first output by default
+ *   optimizer     sgd, adam (the default) or adamw, with PyTorch's formulas and defaults
+ *   lr, momentum, weight_decay
+ *   schedule      constant (the default), cosine or linear
+ *   warmup        steps over which the rate first rises
+ *   clip_norm     the most that the norm of all gradients together may be
+ *   batch_norm    train (the default) or frozen
+ *   batch_size    32 by default
+ *   epochs, steps training ends at whichever comes first; with neither, after one epoch
+ *   shuffle (1), drop_last (0)
+ *
+ * The options `executor`, `collector` and `seed` are read when the trainer is made. */
+TN_API tn_error* TN_FN(tn_trainer_create)(tn_graph* model, const tn_dict* settings,
+                                          tn_trainer** trainer);
+TN_API tn_error* TN_FN(tn_trainer_check_settings)(const tn_dict* settings);
+TN_API void TN_FN(tn_trainer_release)(tn_trainer* trainer);
+
+/* The trainer copies the struct and owns the instance from here on, even if the call fails.
+ * Listeners hear each event in the order in which they were added. */
+TN_API tn_error* TN_FN(tn_trainer_add_listener)(tn_trainer* trainer, const char* name,
+                                                const tn_listener* listener);
+
+/* `held_out` may be NULL, and is evaluated after each epoch. Ends with TN_CANCELLED after
+ * tn_trainer_cancel(), and with TN_INVALID at a loss that is not finite. */
+TN_API tn_error* TN_FN(tn_trainer_fit)(tn_trainer* trainer, const tn_dataset* data,
+                                       const tn_dataset* held_out);
+
+/* Figures: rows and loss; and accuracy, or rmse and mae. */
+TN_API tn_error* TN_FN(tn_trainer_evaluate)(tn_trainer* trainer, const tn_dataset* data,
+                                            tn_dict** figures);
+
+/* Plans a step without taking it. The report is that of tn_program.plan, and: loss; trained, the
+ * names of the weights that would change; trained_elements. */
+TN_API tn_error* TN_FN(tn_trainer_plan)(tn_trainer* trainer, const tn_dataset* data,
+                                        tn_dict** report);
+
+/* From any thread, and for good. Takes effect between steps. */
+TN_API void TN_FN(tn_trainer_cancel)(tn_trainer* trainer);
+
+/* For listeners. */
+TN_API tn_graph* TN_FN(tn_trainer_model)(tn_trainer* trainer);
+/* Training ends, successfully, once this step is done. */
+TN_API void TN_FN(tn_trainer_stop)(tn_trainer* trainer);
+/* From the next step on; the schedule scales it. */
+TN_API void TN_FN(tn_trainer_set_learning_rate)(tn_trainer* trainer, double rate);
+/* From any thread: idles for the time, or until a cancellation. Returns whether there was one. */
+TN_API uint32_t TN_FN(tn_trainer_park)(tn_trainer* trainer, double milliseconds);
+
+TN_END_DECLS

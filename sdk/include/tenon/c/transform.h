@@ -1,0 +1,28 @@
+/* From a graph as it was imported to one that a backend can take. */
+#pragma once
+
+#include <tenon/c/graph.h>
+
+TN_BEGIN_DECLS
+
+/* Issues the nodes that the outputs, updates and observations need, as tn_apply() would. `inputs`
+ * and `outputs` are in the graph's order. Whatever is unsupported is named in one error. */
+TN_API tn_error* TN_FN(tn_graph_replay)(tn_graph* graph, tn_tensor* const* inputs,
+                                        tn_tensor** outputs);
+
+/* The same graph and variables, with the named values as its outputs. */
+TN_API tn_error* TN_FN(tn_graph_select)(tn_graph* graph, const char* const* names, uint64_t count,
+                                        tn_graph** selected);
+
+/* The graph for inputs of these types and shapes, under the thread's mode. Modal ops and those
+ * without a shape rule are lowered, small constants folded, rewrite rules applied and repeated work
+ * merged. Inputs and outputs keep their order and names; variables are shared, and never folded. */
+TN_API tn_error* TN_FN(tn_graph_specialize)(tn_graph* graph, tn_tensor* const* inputs,
+                                            tn_graph** specialized);
+
+/* A specialised graph with these nodes replaced by their lowerings. No rewrite rule is applied,
+ * since one might put them together again. */
+TN_API tn_error* TN_FN(tn_graph_lower)(tn_graph* graph, const tn_node_id* nodes, uint64_t count,
+                                       tn_graph** lowered);
+
+TN_END_DECLS

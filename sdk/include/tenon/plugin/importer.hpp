@@ -1,0 +1,32 @@
+// The base class of importers. c/draft/importer.h has the contracts.
+#pragma once
+
+#include <tenon/graph.hpp>
+#include <tenon/plugin/registrar.hpp>
+
+namespace tenon {
+
+class Importer : public Implementation {
+ public:
+  static constexpr const char* interface_id = TN_IMPORTER_INTERFACE;
+
+  /// Throwing counts as no match.
+  virtual tn_match probe(const std::string& source) = 0;
+  virtual Graph load(const std::string& source, const Dict& sizes) = 0;
+
+  static tn_importer to_c(std::unique_ptr<Importer> importer) {
+    auto table = owning<tn_importer>(std::move(importer));
+    table.probe = [](void* state, const char* source) {
+      tn_match match = TN_MATCH_NONE;
+      tn_error_release(guard([&] { match = static_cast<Importer*>(state)->probe(source); }));
+      return match;
+    };
+    table.load = [](void* state, const char* source, const tn_dict* sizes, tn_graph** model) {
+      return guard(
+          [&] { *model = static_cast<Importer*>(state)->load(source, Dict(sizes)).detach(); });
+    };
+    return table;
+  }
+};
+
+}  // namespace tenon
