@@ -1,0 +1,33 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+set(TENON_BUNDLED_PLUGIN_DIRECTORY ${TENON_PLUGIN_OUTPUT_DIRECTORY})
+set(TENON_PLUGIN_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/plugins)
+
+add_library(tenon_test_support INTERFACE)
+target_include_directories(tenon_test_support INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(tenon_test_support INTERFACE
+  TENON_BUNDLED_PLUGINS="${TENON_BUNDLED_PLUGIN_DIRECTORY}"
+  TENON_TEST_PLUGINS="${TENON_PLUGIN_OUTPUT_DIRECTORY}")
+# The time goes into the code under test, and optimising tests doubles their build.
+target_compile_options(tenon_test_support INTERFACE -O0)
+target_link_libraries(tenon_test_support INTERFACE Tenon::tenon GTest::gmock GTest::gtest)
+
+# tenon_add_test(<name> SOURCES <file>... [LIBRARIES <library>...] [DEPENDS <target>...])
+function(tenon_add_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES;DEPENDS")
+  add_executable(${name} ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE tenon_test_support GTest::gtest_main ${arg_LIBRARIES})
+  add_dependencies(${name} tenon_plugins ${arg_DEPENDS})
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
+                       PROPERTIES TIMEOUT 600)
+endfunction()
+
+# The tests mirror the tree.
+file(GLOB_RECURSE suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CMakeLists.txt)
+list(REMOVE_ITEM suites CMakeLists.txt)
+foreach(suite IN LISTS suites)
+  cmake_path(GET suite PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()
