@@ -1,0 +1,1 @@
+target_sources(cpu PRIVATE spatial.cpp)
