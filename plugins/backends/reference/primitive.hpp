@@ -1,0 +1,60 @@
+// What a primitive's loop is given, and the table of those loops.
+#pragma once
+
+#include <tenon/dict.hpp>
+#include <unordered_map>
+
+#include "array.hpp"
+#include "common/scalar_math.hpp"
+
+namespace tenon::reference {
+
+/// In the node's order, as its shape rule has checked them. The first output is never empty.
+struct Operands {
+  Dict attrs{};
+  std::vector<Array> inputs{};
+  std::vector<Array> outputs{};
+  std::byte* scratch = nullptr;
+
+  /// The attribute "axis", from 0.
+  int64_t axis_of(const Array& array) const {
+    return normalize_axis(attrs.at<int64_t>("axis"), array.rank());
+  }
+};
+
+/// A running sum in the scratch for each element of the first output, so that only the total is
+/// rounded.
+template <class Wide>
+class Sums {
+ public:
+  explicit Sums(const Operands& operands)
+      : output_(operands.outputs[0]),
+        sums_(reinterpret_cast<Wide*>(operands.scratch), output_.size()) {
+    std::fill(sums_.begin(), sums_.end(), Wide{});
+  }
+
+  void add(int64_t offset, Wide term) { sums_[offset] = scalar::add(sums_[offset], term); }
+  void store() const {
+    for (int64_t offset = 0; offset < std::ssize(sums_); ++offset)
+      output_.set(offset, sums_[offset]);
+  }
+
+ private:
+  const Array& output_;
+  std::span<Wide> sums_;
+};
+
+struct Primitive {
+  void (*compute)(const Operands&) = nullptr;
+  std::vector<std::string_view> attributes{};
+  bool uses_sums = false;
+};
+
+using Primitives = std::unordered_map<std::string_view, Primitive>;
+
+void add_elementwise(Primitives& primitives);
+void add_movement(Primitives& primitives);
+void add_reductions(Primitives& primitives);
+void add_spatial(Primitives& primitives);
+
+}  // namespace tenon::reference
