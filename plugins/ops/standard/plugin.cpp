@@ -1,0 +1,17 @@
+#include "standard.hpp"
+
+TENON_PLUGIN("standard", "0.1.0", registrar) {
+  using namespace tenon::standard;
+  add_activations(registrar);
+  add_attention(registrar);
+  add_elementwise(registrar);
+  add_indexing(registrar);
+  add_losses(registrar);
+  add_matmul(registrar);
+  add_norms(registrar);
+  add_optimizers(registrar);
+  add_random(registrar);
+  add_reductions(registrar);
+  add_spatial(registrar);
+  add_views(registrar);
+}
