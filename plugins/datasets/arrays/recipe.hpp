@@ -1,0 +1,30 @@
+// How raw values become a model's input: (value * scale - mean) / std.
+#pragma once
+
+#include <optional>
+#include <tenon/graph.hpp>
+
+namespace tenon::arrays {
+
+/// Each part may be left unsaid.
+struct Recipe {
+  std::optional<double> scale{};
+  std::vector<double> mean{};       ///< one value, or one for each channel
+  std::vector<double> deviation{};  ///< likewise
+  std::string layout{};             ///< of the file's rows: "nchw" or "nhwc"
+  std::string made_for{};           ///< in a saved recipe, the type of the values it was used on
+
+  static Recipe from_options(const Dict& options);
+  static Recipe saved_in(const Graph& model);
+  void save_in(const Graph& model) const;
+
+  /// Takes from `other` what this leaves unsaid.
+  void complete_from(const Recipe& other);
+  bool changes_values() const { return scale || !mean.empty() || !deviation.empty(); }
+  bool empty() const { return !changes_values() && layout.empty(); }
+};
+
+/// As the options would give it: "scale=0.5,mean=1/2".
+std::string to_string(const Recipe& recipe);
+
+}  // namespace tenon::arrays
