@@ -1,0 +1,1 @@
+tenon_add_bundled_plugin(listener_logging SOURCES logging.cpp PROVIDES listener:logging)

@@ -1,0 +1,1 @@
+tenon_add_bundled_plugin(listener_progress SOURCES progress.cpp PROVIDES listener:progress)

@@ -1,0 +1,1 @@
+tenon_add_bundled_plugin(listener_sleepy SOURCES sleepy.cpp PROVIDES listener:sleepy)
