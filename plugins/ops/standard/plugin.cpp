@@ -14,4 +14,9 @@ TENON_PLUGIN("standard", "0.1.0", registrar) {
   add_reductions(registrar);
   add_spatial(registrar);
   add_views(registrar);
+
+  add_arithmetic_rewrites(registrar);
+  add_attention_rewrites(registrar);
+  add_gelu_rewrites(registrar);
+  add_view_rewrites(registrar);
 }

@@ -19,4 +19,9 @@ void add_reductions(const Registrar& registrar);
 void add_spatial(const Registrar& registrar);
 void add_views(const Registrar& registrar);
 
+void add_arithmetic_rewrites(const Registrar& registrar);
+void add_attention_rewrites(const Registrar& registrar);
+void add_gelu_rewrites(const Registrar& registrar);
+void add_view_rewrites(const Registrar& registrar);
+
 }  // namespace tenon::standard
