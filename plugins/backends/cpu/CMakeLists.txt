@@ -8,7 +8,9 @@ tenon_add_bundled_plugin(cpu
     backend.cpp
     fusion.cpp
     machine.cpp
-    parallel.cpp)
+    parallel.cpp
+    product/blocks.cpp
+    product/product.cpp)
 
 # The targets that simd.hpp chooses among. Scalable vectors cannot be kept in arrays.
 target_compile_definitions(cpu PRIVATE
