@@ -13,7 +13,7 @@ namespace tenon::cpu {
 // A tag up to largest_block is that of a channel-blocked tensor, and is its block. The others lay
 // out weights for one kernel, and whoever does not know them asks for strides.
 inline constexpr int64_t largest_block = 16;
-inline constexpr uint64_t winograd_weights_tag = 32;
+inline constexpr uint64_t filters_tag = 32;                      ///< see filters_layout()
 inline constexpr uint64_t first_dense_tag = 64;                  ///< for matrix products
 inline constexpr uint64_t first_onednn_tag = uint64_t{1} << 32;  ///< and all above
 
@@ -24,6 +24,12 @@ inline bool is_blocked(const Layout& layout) {
 inline bool is_spatial_tag(uint64_t tag) {
   return tag != 0 && (tag < first_dense_tag || tag >= first_onednn_tag);
 }
+
+/// The channels of one block that are not padding.
+struct Channels {
+  int64_t first = 0;
+  int64_t count = 0;
+};
 
 /// The extents of a channel-blocked tensor, of rank 2 or more.
 struct Blocked {
@@ -46,6 +52,10 @@ struct Blocked {
   int64_t plane_size() const { return pixels * block; }
   /// Padding included.
   int64_t size() const { return planes() * plane_size(); }
+  Channels channels_of(int64_t plane) const {
+    const int64_t first = plane % blocks() * block;
+    return {first, std::min(block, channels - first)};
+  }
   bool is_padded() const { return channels % block != 0; }
 
   Layout layout(DType dtype = DType::float32) const {
@@ -56,15 +66,22 @@ struct Blocked {
   /// For a kernel that has written whole blocks with a function that does not keep 0.
   void clear_padding(void* data, int64_t element_bytes) const {
     if (!is_padded()) return;
-    const int64_t used = channels % block;
+    const int64_t kept = channels % block;
     for (int64_t image = 1; image <= batch; ++image) {
       const int64_t last_plane = (image * blocks() - 1) * plane_size();
       for (int64_t pixel = 0; pixel < pixels; ++pixel) {
-        std::memset(static_cast<char*>(data) + (last_plane + pixel * block + used) * element_bytes,
-                    0, (block - used) * element_bytes);
+        std::memset(static_cast<char*>(data) + (last_plane + pixel * block + kept) * element_bytes,
+                    0, (block - kept) * element_bytes);
       }
     }
   }
 };
+
+/// Weights [out, in, taps...] as a row-major [blocks of out, in, taps..., block]: channel-blocked,
+/// were they one image with a channel for each filter.
+inline Layout filters_layout(ShapeView weights, int64_t block) {
+  const Blocked filters(Shape{1, weights[0], element_count(weights.subspan(1))}, block);
+  return {filters_tag, {}, filters.layout().bytes};
+}
 
 }  // namespace tenon::cpu

@@ -1,0 +1,79 @@
+#include "spatial/conv/convolution.hpp"
+
+#include "fusion.hpp"
+#include "spatial/conv/direct.hpp"
+#include "spatial/conv/onednn.hpp"
+#include "spatial/conv/winograd.hpp"
+
+namespace tenon::cpu::spatial {
+
+Convolution::Convolution(const Graph& graph, const Node& node)
+    : window(Window::from(node.attrs())), groups(node.attrs().at<int64_t>("groups")) {
+  const auto operand = [&](ValueId value) {
+    return Operand{value, to_shape(graph.value(value).shape())};
+  };
+  const Operand first = operand(node.input(0));
+  const Operand second = operand(node.input(1));
+  const Operand result = operand(node.output());
+  if (node.is("conv")) {
+    std::tie(pass, x, weights, y) = std::tuple(Pass::forward, first, second, result);
+    bias = node.input(2);
+  } else if (node.is("conv_backward_data")) {
+    std::tie(pass, y, weights, x) = std::tuple(Pass::backward_data, first, second, result);
+  } else {
+    std::tie(pass, y, x, weights) = std::tuple(Pass::backward_weights, first, second, result);
+  }
+}
+
+double Convolution::flops() const {
+  const int64_t each = element_count(ShapeView(weights.shape).subspan(1));
+  return 2.0 * static_cast<double>(element_count(y.shape)) * static_cast<double>(each);
+}
+
+ConvolutionKernel::ConvolutionKernel(const Group& group, const Convolution& conv,
+                                     std::string_view method)
+    : GroupKernel(group), tail_(group), bias_(read(group, conv.bias)) {
+  name += cat(" (", method, ")");
+  flops = conv.flops();
+}
+
+void ConvolutionKernel::lay_out(const Group& group, const Convolution& conv, const Layout& x,
+                                const Layout& weights, const Layout& y) {
+  x_ = read(group, conv.x.value, x);
+  weights_ = read(group, conv.weights.value, weights);
+  y_ = read(group, conv.y.value, y);
+  residual_ = read(group, tail_.residual, y);
+  outputs[0].layout = conv.pass == Pass::forward         ? y
+                      : conv.pass == Pass::backward_data ? x
+                                                         : weights;
+}
+
+bool is_convolution(const Node& node) {
+  return ((node.is("conv") || node.is("conv_backward_weights")) &&
+          has_window_and(node.attrs(), "groups")) ||
+         (node.is("conv_backward_data") && has_window_and(node.attrs(), "groups", "shape"));
+}
+
+std::vector<NodeId> claim_convolution(const Machine& machine, const Graph& graph, NodeId node,
+                                      std::span<const uint8_t> taken) {
+  const Node head = graph.node(node);
+  // One value cannot have the layouts of two operands.
+  if (!is_all_float32(graph, head) || head.input(0) == head.input(1)) return {};
+  const Convolution conv(graph, head);
+  if (!fits_axes(conv.x.shape) || conv.flops() == 0 || element_count(conv.x.shape) == 0) return {};
+
+  if (suits_winograd(machine, conv) || suits_direct(machine, conv)) {
+    return conv.pass == Pass::forward ? claim_with_tail(graph, node, taken) : std::vector{node};
+  }
+  // No tail: oneDNN's fused relu and clamp turn NaN into a number.
+  return suits_onednn(machine, conv) ? std::vector{node} : std::vector<NodeId>{};
+}
+
+std::unique_ptr<Kernel> prepare_convolution(const Machine& machine, const Group& group) {
+  const Convolution conv(group.graph(), group.node());
+  if (suits_winograd(machine, conv)) return prepare_winograd(machine, group, conv);
+  if (suits_direct(machine, conv)) return prepare_direct(machine, group, conv);
+  return prepare_onednn(machine, group, conv);
+}
+
+}  // namespace tenon::cpu::spatial

@@ -1,0 +1,61 @@
+// A convolution or one of its gradients, and the choice among the kernels that compute it.
+#pragma once
+
+#include "machine.hpp"
+#include "spatial/axes.hpp"
+#include "spatial/group_kernel.hpp"
+#include "spatial/tail.hpp"
+
+namespace tenon::cpu::spatial {
+
+enum class Pass { forward, backward_data, backward_weights };
+
+/// The operands are named as in the forward pass, also where they are gradients.
+struct Convolution {
+  Convolution(const Graph& graph, const Node& node);
+
+  struct Operand {
+    ValueId value = TN_NONE;
+    Shape shape{};
+  };
+
+  Pass pass;
+  Operand x, weights, y;
+  ValueId bias = TN_NONE;
+  Window window;
+  int64_t groups;
+
+  Axes axes() const { return make_axes(x.shape, y.shape, window); }
+  double flops() const;
+};
+
+class ConvolutionKernel : public GroupKernel {
+ protected:
+  ConvolutionKernel(const Group& group, const Convolution& conv, std::string_view method);
+
+  /// States the layouts. The tail's residual and result lie as y does.
+  void lay_out(const Group& group, const Convolution& conv, const Layout& x, const Layout& weights,
+               const Layout& y);
+  /// As many as the whole computation pays for, given that it has this many parts.
+  int workers_for(const Machine& machine, int64_t parts) const {
+    return machine.workers(static_cast<int64_t>(std::min(flops / 32, 1e18)), parts);
+  }
+
+  // The two operands that are given; the third is the kernel's only output.
+  Input x_, weights_, y_;
+  Epilogue epilogue(const Launch& launch) const {
+    return {bias_.in(launch), residual_.in(launch), tail_.bounds};
+  }
+
+ private:
+  Tail tail_;
+  Input bias_, residual_;
+};
+
+bool is_convolution(const Node& node);
+/// For such a node. The forward pass takes a tail.
+std::vector<NodeId> claim_convolution(const Machine& machine, const Graph& graph, NodeId node,
+                                      std::span<const uint8_t> taken);
+std::unique_ptr<Kernel> prepare_convolution(const Machine& machine, const Group& group);
+
+}  // namespace tenon::cpu::spatial

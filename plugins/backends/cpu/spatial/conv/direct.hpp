@@ -1,0 +1,13 @@
+// Convolution as a product of weights and patches of x that are never copied out. It reads a
+// row-major x too, so a first layer's few channels are not padded to a block.
+#pragma once
+
+#include "spatial/conv/convolution.hpp"
+
+namespace tenon::cpu::spatial {
+
+bool suits_direct(const Machine& machine, const Convolution& conv);
+std::unique_ptr<Kernel> prepare_direct(const Machine& machine, const Group& group,
+                                       const Convolution& conv);
+
+}  // namespace tenon::cpu::spatial
