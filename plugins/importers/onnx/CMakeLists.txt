@@ -1,0 +1,19 @@
+tenon_add_bundled_plugin(importer_onnx
+  SOURCES
+    graph_reader.cpp
+    model_file.cpp
+    module_path.cpp
+    node_order.cpp
+    plugin.cpp
+    tensor_reader.cpp
+    lowerings/activations.cpp
+    lowerings/arithmetic.cpp
+    lowerings/constants.cpp
+    lowerings/indexing.cpp
+    lowerings/layers.cpp
+    lowerings/lowerings.cpp
+    lowerings/reductions.cpp
+    lowerings/spatial.cpp
+    lowerings/views.cpp
+  PROVIDES importer:onnx op:onnx
+  LIBRARIES tenon_onnx_schema)

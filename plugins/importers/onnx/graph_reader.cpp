@@ -1,0 +1,244 @@
+#include "graph_reader.hpp"
+
+#include <tenon_onnx.pb.h>
+
+#include <unordered_map>
+#include <unordered_set>
+
+#include "common/onnx/conventions.hpp"
+#include "common/onnx/element_types.hpp"
+#include "module_path.hpp"
+#include "node_order.hpp"
+#include "tensor_reader.hpp"
+
+namespace tenon::onnx {
+namespace {
+
+/// The last version of the default domain whose rules the lowerings were written from.
+constexpr int64_t newest_known_opset = 26;
+
+std::string domain_name(const std::string& domain) {
+  return domain.empty() || domain == "ai.onnx" ? default_domain : domain;
+}
+
+ValueType declared_type(const ValueInfoProto& info) {
+  ValueType type;
+  if (!info.has_type()) return type;
+  if (!info.type().has_tensor_type()) {
+    fail(TN_UNSUPPORTED, "sequences, maps, optionals and sparse tensors are not supported");
+  }
+  const ValueInfoProto::TensorType& tensor = info.type().tensor_type();
+  if (tensor.elem_type() != 0) type.dtype = dtype_from(tensor.elem_type());
+  type.has_shape = tensor.has_shape();
+  Shape fixed;
+  for (const ValueInfoProto::Dimension& dim : tensor.shape().dim()) {
+    const bool open = !dim.has_dim_value() || dim.dim_value() < 0;
+    type.shape.push_back(open ? -1 : dim.dim_value());
+    type.dim_names.push_back(open ? dim.dim_param() : "");
+    if (!open) fixed.push_back(dim.dim_value());
+  }
+  element_count(fixed);  // fails if it overflows
+  return type;
+}
+
+/// The first version of the format did not say, and some writers still do not.
+int32_t kind_of(const AttributeProto& attribute) {
+  if (attribute.type() != AttributeProto::UNDEFINED) return attribute.type();
+  if (attribute.has_f()) return AttributeProto::FLOAT;
+  if (attribute.has_i()) return AttributeProto::INT;
+  if (attribute.has_s()) return AttributeProto::STRING;
+  if (attribute.has_t()) return AttributeProto::TENSOR;
+  if (attribute.floats_size() > 0) return AttributeProto::FLOATS;
+  if (attribute.ints_size() > 0) return AttributeProto::INTS;
+  return attribute.strings_size() > 0 ? AttributeProto::STRINGS : AttributeProto::UNDEFINED;
+}
+
+bool is_text(const std::string& bytes) { return bytes.find('\0') == std::string::npos; }
+
+class GraphReader {
+ public:
+  GraphReader(RuntimeRef runtime, const ModelFile& file)
+      : runtime_(runtime), file_(file), proto_(file.model().graph()), graph_(runtime) {}
+
+  Graph read() {
+    read_opsets();
+    read_metadata();
+    read_initializers();
+    read_inputs();
+    for (const ValueInfoProto& output : proto_.output()) {
+      output_types_[output.name()] =
+          in_context("output " + quote(output.name()), [&] { return declared_type(output); });
+    }
+    for (const NodeProto* node : running_order(proto_)) {
+      in_context(describe(*node), [&] { read_node(*node); });
+    }
+    read_outputs();
+    return graph_;
+  }
+
+ private:
+  void read_opsets() {
+    const ModelProto& model = file_.model();
+    for (const OpsetProto& opset : model.opset_import()) {
+      const std::string domain = domain_name(opset.domain());
+      require(opset.version() > 0, "the opset of domain ", quote(domain), " is ", opset.version(),
+              ", but versions start at 1");
+      opsets_[domain] = opset.version();
+      graph_.metadata().set(cat(keys::opset_prefix, domain).c_str(), opset.version());
+      if (domain == default_domain && opset.version() > newest_known_opset) {
+        runtime_.log(TN_LOG_WARNING, file_.path(), " uses opset ", opset.version(),
+                     ", and is read by the rules of opset ", newest_known_opset);
+      }
+    }
+  }
+
+  void read_metadata() {
+    const ModelProto& model = file_.model();
+    Dict metadata = graph_.metadata();
+    metadata.set("source", file_.path(), keys::ir_version, model.ir_version());
+    for (const auto& [key, text] : {std::pair{keys::producer_name, &model.producer_name()},
+                                    {keys::producer_version, &model.producer_version()},
+                                    {keys::domain, &model.domain()},
+                                    {keys::doc_string, &model.doc_string()},
+                                    {keys::graph_name, &proto_.name()},
+                                    {keys::graph_doc_string, &proto_.doc_string()}}) {
+      if (!text->empty()) metadata.set(key, *text);
+    }
+    if (model.has_model_version()) metadata.set(keys::model_version, model.model_version());
+    if (model.functions_size() > 0) metadata.set(keys::function_count, model.functions_size());
+    for (const Property& property : model.metadata_props()) {
+      const bool own = property.key().starts_with(keys::own_prefix);
+      metadata.set(cat(own ? "" : keys::property_prefix, property.key()).c_str(), property.value());
+    }
+  }
+
+  void read_initializers() {
+    if (proto_.sparse_initializer_size() > 0) {
+      fail(TN_UNSUPPORTED, "sparse initializers are not supported; export them dense");
+    }
+    for (const TensorProto& initializer : proto_.initializer()) {
+      const std::string& name = initializer.name();
+      ValueId& id = define(name);
+      const Tensor data = in_context("initializer " + quote(name),
+                                     [&] { return read_tensor(runtime_, file_, initializer); });
+      id = is_floating(data.dtype()) && data.rank() > 0
+               ? graph_.add_variable(Tensor::variable(name, data))
+               : graph_.add_constant(name, data);
+    }
+  }
+
+  void read_inputs() {
+    for (const ValueInfoProto& input : proto_.input()) {
+      // Old files list their initializers among the inputs.
+      const auto known = values_.find(input.name());
+      if (known != values_.end() && graph_.value(known->second)->kind != TN_VALUE_INPUT) continue;
+      ValueId& id = define(input.name());
+      id = graph_.add_input(input.name(), in_context("input " + quote(input.name()),
+                                                     [&] { return declared_type(input); }));
+    }
+  }
+
+  void read_node(const NodeProto& node) {
+    require(!node.op_type().empty(), "it names no op");
+    NodeSpec spec{.domain = domain_name(node.domain()),
+                  .op = node.op_type(),
+                  .name = node.name(),
+                  .scope = module_path(node),
+                  .attrs = read_attributes(node)};
+    const auto opset = opsets_.find(spec.domain);
+    require(opset != opsets_.end(), "the model names no opset for domain ", quote(spec.domain),
+            "; the file may be truncated");
+    spec.version = opset->second;
+    for (const std::string& name : node.input()) {
+      spec.inputs.push_back(name.empty() ? TN_NONE : find("its input", name));
+    }
+    for (const std::string& name : node.output()) {
+      spec.outputs.push_back(name.empty() ? TN_NONE : add_result(name));
+    }
+    graph_.add_node(spec);
+  }
+
+  Dict read_attributes(const NodeProto& node) const {
+    Dict attrs;
+    std::vector<std::string> unread;
+    for (const AttributeProto& attribute : node.attribute()) {
+      in_context("attribute " + quote(attribute.name()), [&] {
+        require(!attrs.has(attribute.name().c_str()), "it is given twice");
+        if (!read_attribute(attribute, attrs)) unread.push_back(attribute.name());
+      });
+    }
+    if (!unread.empty()) attrs.set(unread_attributes, unread);
+    return attrs;
+  }
+
+  /// False for a value that a graph cannot hold.
+  bool read_attribute(const AttributeProto& attribute, Dict& attrs) const {
+    const auto keep = [&](const auto& value) {
+      attrs.set(attribute.name().c_str(), value);
+      return true;
+    };
+    switch (kind_of(attribute)) {
+      case AttributeProto::FLOAT: return keep(attribute.f());
+      case AttributeProto::INT: return keep(attribute.i());
+      case AttributeProto::STRING: return is_text(attribute.s()) && keep(attribute.s());
+      case AttributeProto::TENSOR:
+        return is_supported_type(attribute.t().data_type()) &&
+               keep(read_tensor(runtime_, file_, attribute.t()));
+      case AttributeProto::FLOATS:
+        return keep(std::vector<double>(attribute.floats().begin(), attribute.floats().end()));
+      case AttributeProto::INTS:
+        return keep(Shape(attribute.ints().begin(), attribute.ints().end()));
+      case AttributeProto::STRINGS:
+        return std::ranges::all_of(attribute.strings(), is_text) &&
+               keep(std::vector(attribute.strings().begin(), attribute.strings().end()));
+      default: return false;
+    }
+  }
+
+  void read_outputs() {
+    require(proto_.output_size() > 0, "the graph has no outputs");
+    std::unordered_set<std::string_view> listed;
+    for (const ValueInfoProto& output : proto_.output()) {
+      const ValueId id = find("the output", output.name());
+      if (listed.insert(output.name()).second) graph_.add_output(output.name(), id);
+    }
+  }
+
+  ValueId add_result(const std::string& name) {
+    ValueId& id = define(name);
+    const auto declared = output_types_.find(name);
+    id = graph_.add_result(name, declared == output_types_.end() ? ValueType{} : declared->second);
+    return id;
+  }
+
+  /// The place for a new value's id.
+  ValueId& define(const std::string& name) {
+    require(!name.empty(), "an input or an initializer has no name");
+    const auto [place, is_new] = values_.emplace(name, TN_NONE);
+    require(is_new, "the value \"", name, "\" is defined twice");
+    return place->second;
+  }
+
+  ValueId find(const char* role, const std::string& name) const {
+    const auto found = values_.find(name);
+    require(found != values_.end(), role, " \"", name,
+            "\" is not defined: no input, initializer or node gives it");
+    return found->second;
+  }
+
+  RuntimeRef runtime_;
+  const ModelFile& file_;
+  const GraphProto& proto_;
+  Graph graph_;
+  std::unordered_map<std::string, int64_t> opsets_;
+  std::unordered_map<std::string_view, ValueId> values_;
+  std::unordered_map<std::string_view, ValueType> output_types_;
+};
+
+}  // namespace
+
+Graph read_graph(RuntimeRef runtime, const ModelFile& file) {
+  return GraphReader(runtime, file).read();
+}
+
+}  // namespace tenon::onnx

@@ -1,0 +1,140 @@
+#include "lowerings.hpp"
+
+#include "common/onnx/conventions.hpp"
+
+namespace tenon::onnx {
+namespace {
+
+void refuse_unknown_attributes(const Dict& attrs, const std::vector<std::string_view>& known) {
+  if (attrs.has(unread_attributes)) {
+    fail(TN_UNSUPPORTED, "the kind of value in attribute ",
+         join(attrs.at<std::vector<std::string>>(unread_attributes)), " is not supported");
+  }
+  for (size_t index = 0; index < attrs.size(); ++index) {
+    const std::string_view key = attrs.entry(index).key;
+    if (std::ranges::find(known, key) == known.end()) {
+      fail(TN_UNSUPPORTED, "the attribute ", quote(key), " is not supported");
+    }
+  }
+}
+
+}  // namespace
+
+void add_lowerings(const Registrar& registrar) {
+  add_activations(registrar);
+  add_arithmetic(registrar);
+  add_constants(registrar);
+  add_indexing(registrar);
+  add_layers(registrar);
+  add_reductions(registrar);
+  add_spatial(registrar);
+  add_views(registrar);
+}
+
+void declare(const Registrar& registrar, const Signature& signature, Rule rule) {
+  auto lower = [known = std::vector(signature.attributes), max_inputs = signature.max_inputs,
+                rule = std::move(rule)](const Call& call) {
+    refuse_unknown_attributes(call.attrs(), known);
+    if (call.inputs().size() > max_inputs) {
+      fail(TN_UNSUPPORTED, "at most ", max_inputs, " inputs are supported, but it has ",
+           call.inputs().size());
+    }
+    return rule(call);
+  };
+  add_op(registrar, {.domain = default_domain,
+                     .name = signature.op,
+                     .version = signature.since,
+                     .description = "As ONNX defines it",
+                     .lower = std::move(lower)});
+}
+
+void declare_unary(const Registrar& registrar, const char* op, Tensor (*rule)(const Tensor&)) {
+  declare(registrar, {op, 1}, [rule](const Call& call) { return rule(call[0]); });
+}
+
+Shape integers(const Call& call, size_t input) {
+  const Tensor& operand = call[input];
+  require(is_integer(operand.dtype()), "input ", input, " must hold integers, not ",
+          operand.dtype());
+  return in_context(cat("input ", input, " decides a shape"),
+                    [&] { return operand.values<int64_t>(); });
+}
+
+std::optional<Shape> integers(const Call& call, size_t input, const char* attribute) {
+  if (call.has(input)) return integers(call, input);
+  if (call.attrs().has(attribute)) return call.attr<Shape>(attribute);
+  return std::nullopt;
+}
+
+std::string choice(const Call& call, const char* attribute,
+                   std::initializer_list<std::string_view> choices) {
+  std::string value = call.attr(attribute, std::string());
+  if (value.empty()) return std::string(*choices.begin());
+  if (std::ranges::find(choices, value) == choices.end()) {
+    fail(TN_UNSUPPORTED, attribute, ' ', quote(value), " is not supported, only ", join(choices));
+  }
+  return value;
+}
+
+Shape normalize_axes(Shape axes, int64_t rank) {
+  std::vector<bool> seen(rank);
+  for (int64_t& axis : axes) {
+    axis = normalize_axis(axis, rank);
+    require(!seen[axis], "axis ", axis, " is given twice");
+    seen[axis] = true;
+  }
+  return axes;
+}
+
+Shape axis_range(int64_t first, int64_t last) {
+  Shape axes(std::max<int64_t>(last - first, 0));
+  std::iota(axes.begin(), axes.end(), first);
+  return axes;
+}
+
+Shape extents(const Tensor& x, int64_t first, int64_t last) {
+  Shape shape;
+  for (int64_t axis = first; axis < last; ++axis) shape.push_back(x.dim(axis));
+  return shape;
+}
+
+Tensor with_shape(const Tensor& x, const Shape& shape) {
+  return same(x.extents(), shape) ? x : reshape(x, shape);
+}
+
+Tensor expand(const Tensor& x, const Shape& shape) {
+  return same(x.extents(), shape) ? x : broadcast(x, shape);
+}
+
+Tensor with_trailing_axes(const Tensor& x, int64_t rank) {
+  require(x.rank() <= rank, "expected at most ", rank, " axes, but the shape is ", x.extents());
+  Shape shape = x.shape();
+  shape.resize(rank, 1);
+  return with_shape(x, shape);
+}
+
+Tensor as_matrix(const Tensor& x, int64_t axis) {
+  return with_shape(
+      x, {element_count(extents(x, 0, axis)), element_count(extents(x, axis, x.rank()))});
+}
+
+Tensor multiples(RuntimeRef runtime, int64_t count, int64_t step) {
+  Tensor result = Tensor::empty(runtime, DType::int64, {count});
+  auto* elements = result.mutable_data<int64_t>();
+  for (int64_t index = 0; index < count; ++index) elements[index] = index * step;
+  return result;
+}
+
+int64_t checked_add(int64_t a, int64_t b) {
+  int64_t sum = 0;
+  require(!__builtin_add_overflow(a, b, &sum), "the size ", a, " + ", b, " is too large");
+  return sum;
+}
+
+int64_t checked_mul(int64_t a, int64_t b) {
+  int64_t product = 0;
+  require(!__builtin_mul_overflow(a, b, &product), "the size ", a, " * ", b, " is too large");
+  return product;
+}
+
+}  // namespace tenon::onnx

@@ -1,0 +1,67 @@
+// ONNX's ops, each declared by its lowering to the standard ops. In a rule, call.version() is the
+// model's opset. An operand that must be known is read with values() or item(), which refuse one
+// that is only known at run time.
+#pragma once
+
+#include <optional>
+#include <tenon/ops.hpp>
+#include <tenon/plugin/op.hpp>
+
+namespace tenon::onnx {
+
+void add_lowerings(const Registrar& registrar);
+
+/// All that a rule understands. A node with more is refused, so nothing is ever ignored.
+struct Signature {
+  const char* op;
+  size_t max_inputs;
+  std::initializer_list<std::string_view> attributes{};
+  int64_t since = 1;  ///< the first opset whose rules it follows
+};
+
+inline constexpr size_t any_number = SIZE_MAX;
+
+void declare(const Registrar& registrar, const Signature& signature, Rule rule);
+/// For an op of one input and no attributes.
+void declare_unary(const Registrar& registrar, const char* op, Tensor (*rule)(const Tensor&));
+
+// One for each file of this folder.
+void add_activations(const Registrar& registrar);
+void add_arithmetic(const Registrar& registrar);
+void add_constants(const Registrar& registrar);
+void add_indexing(const Registrar& registrar);
+void add_layers(const Registrar& registrar);
+void add_reductions(const Registrar& registrar);
+void add_spatial(const Registrar& registrar);
+void add_views(const Registrar& registrar);
+
+/// The elements of an operand that must be known.
+Shape integers(const Call& call, size_t input);
+/// A list that older opsets give as an attribute and newer ones as an operand.
+std::optional<Shape> integers(const Call& call, size_t input, const char* attribute);
+/// A text attribute that is one of `choices`; the first is the default.
+std::string choice(const Call& call, const char* attribute,
+                   std::initializer_list<std::string_view> choices);
+
+/// Each from 0, in the given order. Fails if one is repeated.
+Shape normalize_axes(Shape axes, int64_t rank);
+/// The axes from `first` up to but without `last`.
+Shape axis_range(int64_t first, int64_t last);
+/// The extents of those axes.
+Shape extents(const Tensor& x, int64_t first, int64_t last);
+
+/// reshape() and broadcast(), unless x has that shape already.
+Tensor with_shape(const Tensor& x, const Shape& shape);
+Tensor expand(const Tensor& x, const Shape& shape);
+/// x with axes of extent 1 after its own, up to `rank`.
+Tensor with_trailing_axes(const Tensor& x, int64_t rank);
+/// The axes before `axis` as one, and the others as one.
+Tensor as_matrix(const Tensor& x, int64_t axis);
+/// The int64 constant 0, step, 2 step... of `count` elements.
+Tensor multiples(RuntimeRef runtime, int64_t count, int64_t step);
+
+/// Arithmetic on numbers from a file, which fails where it would overflow.
+int64_t checked_add(int64_t a, int64_t b);
+int64_t checked_mul(int64_t a, int64_t b);
+
+}  // namespace tenon::onnx

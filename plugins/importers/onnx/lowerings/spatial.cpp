@@ -1,0 +1,242 @@
+// Convolution and pooling.
+#include "lowerings.hpp"
+
+namespace tenon::onnx {
+namespace {
+
+int64_t ceil_div(int64_t a, int64_t b) { return a / b + (a % b > 0 ? 1 : 0); }
+
+Shape spatial_extents(const Tensor& x) {
+  require(x.rank() >= 3, "it takes [batch, channels, ...] with a spatial axis, not ", x.extents());
+  return extents(x, 2, x.rank());
+}
+
+/// An attribute of `count` items. None may be less than `least`, which is also their default.
+Shape list_attribute(const Call& call, const char* name, size_t count, int64_t least) {
+  Shape items = call.attr(name, Shape{});
+  if (items.empty()) items.assign(count, least);
+  require(items.size() == count, name, " needs ", count, " items, but is ", items);
+  require(std::ranges::min(items) >= least, name, " must be at least ", least, ", but is ", items);
+  return items;
+}
+
+std::string auto_pad(const Call& call) {
+  return choice(call, "auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
+}
+
+/// The window as the attributes spell it out, before auto_pad and ceil_mode have their say.
+Window written_window(const Call& call, const Shape& kernel) {
+  const size_t axes = spatial_extents(call[0]).size();
+  require(kernel.size() == axes && std::ranges::min(kernel) > 0, "the kernel ", kernel,
+          " does not fit the input ", call[0].extents());
+  const Shape pads =
+      auto_pad(call) == "NOTSET" ? list_attribute(call, "pads", 2 * axes, 0) : Shape(2 * axes, 0);
+  const auto middle = pads.begin() + std::ssize(kernel);
+  return {kernel, list_attribute(call, "strides", axes, 1),
+          list_attribute(call, "dilations", axes, 1), Shape(pads.begin(), middle),
+          Shape(middle, pads.end())};
+}
+
+/// How many elements `places` successive windows cover along an axis.
+int64_t reach(const Window& window, size_t axis, int64_t places) {
+  return checked_add(checked_mul(places - 1, window.strides[axis]),
+                     checked_add(checked_mul(window.kernel[axis] - 1, window.dilations[axis]), 1));
+}
+
+/// An odd element goes after the others for SAME_UPPER, and else before them.
+void share_padding(const Call& call, Window& window, size_t axis, int64_t total) {
+  total = std::max<int64_t>(total, 0);
+  window.pads_before[axis] = auto_pad(call) == "SAME_UPPER" ? total / 2 : total - total / 2;
+  window.pads_after[axis] = total - window.pads_before[axis];
+}
+
+Window padded_window(const Call& call, const Shape& kernel) {
+  Window window = written_window(call, kernel);
+  if (!auto_pad(call).starts_with("SAME")) return window;
+  const Shape input = spatial_extents(call[0]);
+  for (size_t axis = 0; axis < input.size(); ++axis) {
+    const int64_t places = ceil_div(input[axis], window.strides[axis]);
+    share_padding(call, window, axis, reach(window, axis, places) - input[axis]);
+  }
+  return window;
+}
+
+/// The further padding at the end that ceil_mode stands for. It adds no window that would start
+/// past the input.
+Shape ceil_padding(const Call& call, const Window& window) {
+  const Shape input = spatial_extents(call[0]);
+  Shape extra(input.size(), 0);
+  if (!call.attr("ceil_mode", false) || auto_pad(call) != "NOTSET") return extra;
+  for (size_t axis = 0; axis < input.size(); ++axis) {
+    const int64_t end = checked_add(input[axis], window.pads_before[axis]);
+    const int64_t padded = checked_add(end, window.pads_after[axis]);
+    const int64_t places =
+        std::min(ceil_div(padded - reach(window, axis, 1), window.strides[axis]) + 1,
+                 ceil_div(end, window.strides[axis]));
+    extra[axis] = std::max<int64_t>(reach(window, axis, places) - padded, 0);
+  }
+  return extra;
+}
+
+Window pool_window(const Call& call) {
+  Window window = padded_window(call, call.attr<Shape>("kernel_shape"));
+  std::ranges::transform(window.pads_after, ceil_padding(call, window), window.pads_after.begin(),
+                         checked_add);
+  return window;
+}
+
+Tensor pad_spatially(const Tensor& x, Shape before, Shape after) {
+  before.insert(before.begin(), 2, 0);
+  after.insert(after.begin(), 2, 0);
+  const Shape none(x.rank(), 0);
+  return before == none && after == none ? x : pad(x, before, after, none);
+}
+
+Shape kernel_of(const Call& call) {
+  Shape kernel = spatial_extents(call[1]);
+  const Shape declared = call.attr("kernel_shape", kernel);
+  require(declared == kernel, "kernel_shape is ", declared, ", but the weights are ",
+          call[1].extents());
+  return kernel;
+}
+
+Tensor convolution(const Call& call) {
+  return conv(call[0], call[1], call.optional(2), padded_window(call, kernel_of(call)),
+              call.attr<int64_t>("group", 1));
+}
+
+/// The padding crops the full result, and output_padding takes some of that back. What is asked
+/// for beyond the full result is zero.
+Tensor transposed_convolution(const Call& call) {
+  const Tensor& x = call[0];
+  const Shape input = spatial_extents(x);
+  const auto groups = call.attr<int64_t>("group", 1);
+  Window window = written_window(call, kernel_of(call));
+  const Shape output_padding = list_attribute(call, "output_padding", input.size(), 0);
+  Shape wanted = call.attr("output_shape", Shape{});
+  if (wanted.size() == input.size() + 2) wanted.erase(wanted.begin(), wanted.begin() + 2);
+  require(wanted.empty() || (wanted.size() == input.size() && std::ranges::min(wanted) > 0),
+          "output_shape ", wanted, " does not fit the input ", x.extents());
+
+  Shape shape{x.dim(0), checked_mul(call[1].dim(1), groups)};
+  Shape beyond;
+  for (size_t axis = 0; axis < input.size(); ++axis) {
+    const int64_t full = reach(window, axis, input[axis]);
+    int64_t crop = window.pads_after[axis] - output_padding[axis];
+    if (!wanted.empty() || auto_pad(call).starts_with("SAME")) {
+      const int64_t extent =
+          wanted.empty() ? checked_mul(input[axis], window.strides[axis]) : wanted[axis];
+      share_padding(call, window, axis, checked_add(full, output_padding[axis]) - extent);
+      crop = full - window.pads_before[axis] - extent;
+    }
+    window.pads_after[axis] = std::max<int64_t>(crop, 0);
+    beyond.push_back(std::max<int64_t>(-crop, 0));
+    shape.push_back(full - checked_add(window.pads_before[axis], window.pads_after[axis]));
+  }
+  const Tensor y = pad_spatially(conv_backward_data(x, call[1], shape, window, groups),
+                                 Shape(input.size(), 0), beyond);
+  return call.has(2) ? y + with_trailing_axes(call[2], x.rank() - 1) : y;
+}
+
+/// From positions in their windows to places in the flattened input.
+Tensor flat_indices(const Call& call, const Window& window, const Tensor& positions) {
+  const RuntimeRef runtime = call.runtime();
+  const Shape input = spatial_extents(call[0]);
+  const int64_t axes = std::ssize(input);
+  Shape strides = row_major_strides(input);
+  if (call.attr("storage_order", false)) {
+    std::exclusive_scan(input.begin(), input.end(), strides.begin(), int64_t{1}, checked_mul);
+  }
+
+  const Shape planes = extents(call[0], 0, 2);
+  Tensor corners = with_trailing_axes(
+      reshape(multiples(runtime, element_count(planes), element_count(input)), planes), axes + 2);
+  Tensor offsets = scalar_like(corners, 0);
+  for (int64_t axis = 0; axis < axes; ++axis) {
+    const auto along_axis = [&](int64_t count, int64_t step) {
+      return with_trailing_axes(multiples(runtime, count, checked_mul(step, strides[axis])),
+                                axes - axis);
+    };
+    corners = corners + along_axis(positions.dim(axis + 2), window.strides[axis]);
+    offsets = offsets + along_axis(window.kernel[axis], window.dilations[axis]) -
+              scalar_like(offsets, checked_mul(window.pads_before[axis], strides[axis]));
+  }
+  return corners + gather(reshape(offsets, {-1}), cast(positions, DType::int64));
+}
+
+Results maximum_pool(const Call& call) {
+  const Window window = pool_window(call);
+  const Tensors pooled = max_pool_with_positions(call[0], window);
+  if (call.output_count() < 2) return pooled[0];
+  return {pooled[0], flat_indices(call, window, pooled[1])};
+}
+
+Tensor average_pool(const Call& call) {
+  if (!call.attr("count_include_pad", false)) return avg_pool(call[0], pool_window(call), false);
+  Window window = padded_window(call, call.attr<Shape>("kernel_shape"));
+  const Shape extra = ceil_padding(call, window);
+  const Shape none(extra.size(), 0);
+  if (extra == none) return avg_pool(call[0], window, true);
+  // The written padding counts and that of ceil_mode does not, so the first becomes part of x.
+  const Tensor x = pad_spatially(call[0], std::exchange(window.pads_before, none),
+                                 std::exchange(window.pads_after, extra));
+  return avg_pool(x, window, false);
+}
+
+/// The p-norm, given a way to add up.
+template <class Sum>
+Tensor p_norm(const Call& call, Sum add_up) {
+  const Tensor& x = call[0];
+  const double p = call.attr("p", 2.0);
+  return pow(add_up(pow(abs(x), scalar_like(x, p))), scalar_like(x, 1 / p));
+}
+
+Tensor lp_pool(const Call& call) {
+  const Window window = pool_window(call);
+  return p_norm(call, [&](const Tensor& powers) {
+    return avg_pool(powers, window, true) * static_cast<double>(element_count(window.kernel));
+  });
+}
+
+Shape spatial_axes(const Tensor& x) { return axis_range(2, x.rank()); }
+
+}  // namespace
+
+void add_spatial(const Registrar& registrar) {
+  declare(registrar,
+          {"Conv", 3, {"auto_pad", "dilations", "group", "kernel_shape", "pads", "strides"}},
+          convolution);
+  declare(registrar,
+          {"ConvTranspose",
+           3,
+           {"auto_pad", "dilations", "group", "kernel_shape", "output_padding", "output_shape",
+            "pads", "strides"}},
+          transposed_convolution);
+  declare(
+      registrar,
+      {"MaxPool",
+       1,
+       {"auto_pad", "ceil_mode", "dilations", "kernel_shape", "pads", "storage_order", "strides"}},
+      maximum_pool);
+  declare(registrar,
+          {"AveragePool",
+           1,
+           {"auto_pad", "ceil_mode", "count_include_pad", "dilations", "kernel_shape", "pads",
+            "strides"}},
+          average_pool);
+  declare(
+      registrar,
+      {"LpPool", 1, {"auto_pad", "ceil_mode", "dilations", "kernel_shape", "p", "pads", "strides"}},
+      lp_pool);
+
+  declare_unary(registrar, "GlobalAveragePool",
+                [](const Tensor& x) { return mean(x, spatial_axes(x), true); });
+  declare_unary(registrar, "GlobalMaxPool",
+                [](const Tensor& x) { return amax(x, spatial_axes(x), true); });
+  declare(registrar, {"GlobalLpPool", 1, {"p"}}, [](const Call& call) {
+    return p_norm(call,
+                  [](const Tensor& powers) { return sum(powers, spatial_axes(powers), true); });
+  });
+}
+
+}  // namespace tenon::onnx

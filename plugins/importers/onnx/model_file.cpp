@@ -1,0 +1,174 @@
+#include "model_file.hpp"
+
+#include <fcntl.h>
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/io/zero_copy_stream_impl.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
+#include <google/protobuf/wire_format_lite.h>
+#include <tenon_onnx.pb.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <filesystem>
+#include <fstream>
+#include <functional>
+#include <tenon/error.hpp>
+
+#include "common/onnx/conventions.hpp"
+
+namespace tenon::onnx {
+namespace {
+
+namespace fs = std::filesystem;
+namespace io = google::protobuf::io;
+using Wire = google::protobuf::internal::WireFormatLite;
+
+/// A smaller message is parsed whole, its raw_data included.
+constexpr int large_bytes = 1024;
+
+constexpr uint32_t delimited_tag(int field) {
+  return Wire::MakeTag(field, Wire::WIRETYPE_LENGTH_DELIMITED);
+}
+
+int open_to_read(const std::string& path) {
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) fail(TN_IO, "cannot read it: ", std::generic_category().message(errno));
+  return descriptor;
+}
+
+/// Descends by hand from the model to each large raw_data, and leaves all else to protobuf.
+class Parser {
+ public:
+  Parser(const std::string& path, int size)
+      : file_(open_to_read(path)), input_(&file_), size_(size) {
+    file_.SetCloseOnDelete(true);
+  }
+
+  RawRanges parse(ModelProto& model) {
+    read_fields(model, size_, [&](uint32_t tag) {
+      return tag == delimited_tag(ModelProto::kGraphFieldNumber) && descend(*model.mutable_graph());
+    });
+    return std::move(ranges_);
+  }
+
+  bool finds_graph_after_version() {
+    uint64_t version = 0;
+    if (input_.ReadTag() !=
+            Wire::MakeTag(ModelProto::kIrVersionFieldNumber, Wire::WIRETYPE_VARINT) ||
+        !input_.ReadVarint64(&version)) {
+      return false;
+    }
+    // Writers go by field number, so these few are all that come between.
+    for (int field = ModelProto::kIrVersionFieldNumber; field < ModelProto::kGraphFieldNumber;
+         ++field) {
+      const uint32_t tag = input_.ReadTag();
+      if (tag == delimited_tag(ModelProto::kGraphFieldNumber)) return true;
+      if (!Wire::SkipField(&input_, tag)) break;
+    }
+    return false;
+  }
+
+ private:
+  // Each of these is offered a field whose tag has been read, and returns whether it took it.
+  bool take(GraphProto& graph, uint32_t tag) {
+    if (tag == delimited_tag(GraphProto::kNodeFieldNumber)) return descend(*graph.add_node());
+    return tag == delimited_tag(GraphProto::kInitializerFieldNumber) &&
+           descend(*graph.add_initializer());
+  }
+  bool take(NodeProto& node, uint32_t tag) {
+    return tag == delimited_tag(NodeProto::kAttributeFieldNumber) && descend(*node.add_attribute());
+  }
+  bool take(AttributeProto& attribute, uint32_t tag) {
+    return tag == delimited_tag(AttributeProto::kTFieldNumber) && descend(*attribute.mutable_t());
+  }
+  bool take(TensorProto& tensor, uint32_t tag) {
+    if (tag != delimited_tag(TensorProto::kRawDataFieldNumber)) return false;
+    const int length = read_length();
+    ranges_[&tensor] = {static_cast<uint64_t>(input_.CurrentPosition()),
+                        static_cast<uint64_t>(length)};
+    expect(input_.Skip(length));
+    return true;
+  }
+
+  template <class Message>
+  bool descend(Message& message) {
+    const int length = read_length();
+    read_fields(message, length,
+                [&](uint32_t tag) { return length >= large_bytes && take(message, tag); });
+    return true;
+  }
+
+  void read_fields(google::protobuf::MessageLite& message, int length,
+                   const std::function<bool(uint32_t tag)>& taken) {
+    const auto outer = input_.PushLimit(length);
+    std::string others;
+    {
+      io::StringOutputStream sink(&others);
+      io::CodedOutputStream copy(&sink);
+      while (input_.BytesUntilLimit() > 0) {
+        const uint32_t tag = input_.ReadTag();
+        if (!taken(tag)) expect(Wire::SkipField(&input_, tag, &copy));
+      }
+    }
+    expect(message.MergeFromString(others));
+    input_.PopLimit(outer);
+  }
+
+  int read_length() {
+    int length = 0;
+    expect(input_.ReadVarintSizeAsInt(&length));
+    const int64_t end = int64_t{input_.CurrentPosition()} + length;
+    require(end <= size_, "the file is truncated: it has ", size_, " bytes, but needs at least ",
+            end, "; copy or download it again");
+    expect(length <= input_.BytesUntilLimit());
+    return length;
+  }
+
+  void expect(bool parsed) const {
+    require(parsed, "the file is truncated, damaged or not an ONNX model: parsing stops at byte ",
+            input_.CurrentPosition(), " of ", size_);
+  }
+
+  io::FileInputStream file_;
+  io::CodedInputStream input_;
+  int size_;
+  RawRanges ranges_;
+};
+
+/// What a clone without Git LFS has in place of a large file.
+bool is_lfs_pointer(const std::string& path) {
+  constexpr std::string_view start = "version https://git-lfs";
+  std::string head(start.size(), '\0');
+  std::ifstream(path, std::ios::binary).read(head.data(), std::ssize(head));
+  return head == start;
+}
+
+}  // namespace
+
+ModelFile::ModelFile(std::string path)
+    : path_(std::move(path)), model_(std::make_unique<ModelProto>()) {
+  std::error_code error;
+  const uint64_t size = fs::file_size(path_, error);
+  if (error) fail(TN_IO, "cannot read it: ", error.message());
+  require(size > 0, "the file is empty");
+  require(size < max_message_bytes, "the file has ", byte_text(size),
+          ", but an ONNX file holds less than 2 GiB; export the model with external data");
+  require(!is_lfs_pointer(path_), "this is a Git LFS pointer; fetch the model with `git lfs pull`");
+  ranges_ = Parser(path_, static_cast<int>(size)).parse(*model_);
+  require(model_->has_graph(), "the file is truncated or not an ONNX model: it has no graph");
+}
+
+ModelFile::~ModelFile() = default;
+
+const ByteRange* ModelFile::raw_range(const TensorProto& tensor) const {
+  const auto found = ranges_.find(&tensor);
+  return found == ranges_.end() ? nullptr : &found->second;
+}
+
+bool begins_like_model(const std::string& path) {
+  std::error_code ignored;
+  return fs::is_regular_file(path, ignored) && access(path.c_str(), R_OK) == 0 &&
+         Parser(path, 0).finds_graph_after_version();
+}
+
+}  // namespace tenon::onnx
