@@ -1,1 +1,3 @@
-# add_subdirectory(launcher)
+if(TARGET Tenon::tenon)
+  add_subdirectory(launcher)
+endif()

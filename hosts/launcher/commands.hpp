@@ -1,0 +1,15 @@
+// The commands. Each prints its results to standard output, and throws if it fails.
+#pragma once
+
+#include "arguments.hpp"
+
+namespace tenon::launcher {
+
+void train(const Arguments& arguments);
+void run(const Arguments& arguments);
+void evaluate(const Arguments& arguments);
+void inspect(const Arguments& arguments);
+void list_plugins(const Arguments& arguments);
+void list_options(const Arguments& arguments);
+
+}  // namespace tenon::launcher

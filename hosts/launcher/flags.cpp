@@ -1,0 +1,97 @@
+#include "flags.hpp"
+
+namespace tenon::launcher {
+namespace {
+
+Flag option(const char* name, const char* value, const char* option, const char* help) {
+  return {.name = name, .value = value, .help = help, .option = option};
+}
+
+Flag setting(const char* name, const char* value, const char* setting, const char* help) {
+  return {.name = name, .value = value, .help = help, .setting = setting};
+}
+
+}  // namespace
+
+const FlagGroup data_flags{
+    "Data",
+    {
+        {"data", "FILE",
+         "An .npz keyed by input name, with the target under \"labels\"; or an .npy or IDX file"},
+        {"labels", "FILE", "The target, in a file of its own"},
+        setting("batch-size", "N", "batch_size", "Rows in a batch (32)"),
+    }};
+
+const FlagGroup loss_flags{
+    "Loss",
+    {
+        setting("loss", "NAME", "loss",
+                "cross-entropy, next-token, mse, l1, binary-cross-entropy, or output where the "
+                "model computes it (cross-entropy for integer labels, else mse)"),
+        setting("loss-on", "OUTPUT", "loss_on",
+                "The output that the loss is taken from (the first)"),
+    }};
+
+const FlagGroup training_flags{
+    "Training",
+    {
+        setting("optimizer", "NAME", "optimizer", "sgd, adam or adamw (adam)"),
+        setting("lr", "RATE", "lr", "The learning rate (0.001)"),
+        setting("momentum", "M", "momentum", "For sgd (0)"),
+        setting("weight-decay", "W", "weight_decay", "The weight decay (0; 0.01 for adamw)"),
+        setting("schedule", "NAME", "schedule", "constant, cosine or linear (constant)"),
+        setting("warmup", "STEPS", "warmup", "Steps over which the rate first rises"),
+        setting("clip-norm", "NORM", "clip_norm", "The most that the norm of all gradients may be"),
+        setting("batch-norm", "MODE", "batch_norm",
+                "train uses each batch's statistics, frozen the model's (train)"),
+        setting("epochs", "N", "epochs", "Passes over the data (1, or as many as --steps needs)"),
+        setting("steps", "N", "steps", "Stops after this many updates"),
+        setting("no-shuffle", nullptr, "shuffle", "Takes the rows in the file's order"),
+        setting("drop-last", nullptr, "drop_last", "Leaves out an epoch's last, short batch"),
+        {"eval-data", "FILE", "Held-out data, evaluated after each epoch"},
+        {"eval-labels", "FILE", "Its target, in a file of its own"},
+        {"save", "FILE", "Saves the trained model, as .onnx"},
+    }};
+
+const FlagGroup run_flags{
+    "Running",
+    {
+        {"input", "[NAME=]FILE", "An .npy or IDX file, or an .npz keyed by input name; repeats"},
+        {"rows", "N", "Takes only the first N rows of each input"},
+        {"fetch", "NAME", "Gives this value, inner or not, in place of the outputs; repeats"},
+        {"output", "FILE", "Writes the results as .npz or .npy; without it a summary is printed"},
+        {"top", "K", "Prints the K likeliest classes of each row"},
+        {"repeat", "N", "Runs N times, each with a line in --metrics"},
+    }};
+
+const FlagGroup report_flags{"Output", {{"json", nullptr, "Prints JSON"}}};
+
+const FlagGroup runtime_flags{
+    "Runtime (SPEC is NAME[:key=value,...]; `tenon plugins` lists names and keys)",
+    {
+        {"backend", "SPEC", "Computes the ops; repeats, first choice first"},
+        option("allocator", "SPEC", "allocator", "Manages memory"),
+        option("executor", "SPEC", "executor", "Runs graphs"),
+        option("collector", "SPEC", "collector", "Finds gradients"),
+        {"importer", "SPEC", "Reads the model (found from its content)"},
+        {"dataset", "SPEC", "Reads and prepares the data, as in arrays:mean=0.5,std=0.25"},
+        {"listener", "SPEC", "Hears of each step, as in sleepy:iteration=500; repeats"},
+        option("threads", "N", "threads", "Threads to compute with (all cores)"),
+        option("seed", "N", "seed", "For fresh weights, shuffling and dropout (0)"),
+        option("memory-budget", "SIZE", "memory_budget", "A limit on memory, as in 512M or 2GiB"),
+        option("metrics", "FILE", "listener.metrics.file", "Writes each step as a line of JSON"),
+        option("profile", "FILE", "profile", "Writes a Chrome trace, and prints the time by op"),
+    }};
+
+const FlagGroup general_flags{
+    "General",
+    {
+        {"plugin", "FILE", "Loads this plugin too; repeats"},
+        {"plugin-dir", "DIR", "Looks for plugins in this folder too; repeats"},
+        {"set", "NAME=VALUE", "Sets an option that `tenon options` lists; repeats"},
+        {"config", "FILE", "Reads flags from a file, one a line; the command line overrides it"},
+        option("log-level", "LEVEL", "log_level", "debug, info, warning or error (info)"),
+        {"help", nullptr, "Shows this text"},
+    }};
+
+}  // namespace tenon::launcher

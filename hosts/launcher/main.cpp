@@ -1,0 +1,134 @@
+// The launcher: finds the command, and turns its failure into a last line and an exit status.
+#include <tenon/c/runtime.h>
+
+#include <algorithm>
+#include <csignal>
+#include <iostream>
+
+#include "command_line.hpp"
+#include "commands.hpp"
+#include "interrupts.hpp"
+#include "text_table.hpp"
+
+namespace tenon::launcher {
+namespace {
+
+std::vector<Command> commands() {
+  return {
+      {"train",
+       "MODEL --data FILE",
+       "Trains or fine-tunes a model",
+       "tenon train model.onnx --data train.npz --epochs 3 --save tuned.onnx",
+       {&data_flags, &loss_flags, &training_flags, &runtime_flags, &general_flags},
+       train},
+      {"run",
+       "MODEL --input FILE",
+       "Runs a model",
+       "tenon run tuned.onnx --input x.npy --output y.npz",
+       {&run_flags, &runtime_flags, &general_flags},
+       run},
+      {"evaluate",
+       "MODEL --data FILE",
+       "Measures a model's loss, and its accuracy or error",
+       "tenon evaluate tuned.onnx --data test.npz",
+       {&data_flags, &loss_flags, &report_flags, &runtime_flags, &general_flags},
+       evaluate},
+      {"inspect",
+       "MODEL",
+       "Shows a model's inputs, outputs, ops and memory; with --data, what would train",
+       "tenon inspect model.onnx --data train.npz --batch-size 64",
+       {&data_flags, &loss_flags, &training_flags, &report_flags, &runtime_flags, &general_flags},
+       inspect},
+      {"plugins",
+       "",
+       "Lists the plugins and their options, and what failed to load",
+       "tenon plugins --plugin-dir my-plugins",
+       {&report_flags, &runtime_flags, &general_flags},
+       list_plugins},
+      {"options",
+       "",
+       "Lists every option, its value and where that came from",
+       "tenon options --config job.conf",
+       {&report_flags, &runtime_flags, &general_flags},
+       list_options},
+  };
+}
+
+void print_overview(const std::vector<Command>& commands) {
+  std::cout << "Tenon trains and runs neural networks.\n\nUsage: tenon COMMAND [FLAGS]\n\n";
+  std::vector<Row> rows;
+  rows.reserve(commands.size());
+  for (const Command& command : commands) {
+    rows.push_back({cat(command.name, ' ', command.operands), std::string(command.summary)});
+  }
+  print_table(rows, "  ");
+  std::cout << "\n`tenon COMMAND --help` lists a command's flags, and `tenon --version` gives the "
+               "release.\n\nExit status: 0 done, 1 failed, 2 wrong command line, 3 not enough "
+               "memory, 4 unsupported,\n130 interrupted.\n";
+}
+
+bool asks_for_help(const std::string& word) { return word == "--help" || word == "-h"; }
+
+void dispatch(std::vector<std::string> words) {
+  const std::vector<Command> known = commands();
+  const bool helps = !words.empty() && (words[0] == "help" || asks_for_help(words[0]));
+  if (helps) words.erase(words.begin());
+  if (words.empty()) {
+    print_overview(known);
+    if (!helps) throw UsageError("no command was given");
+    return;
+  }
+  if (words[0] == "--version") {
+    std::cout << "tenon " << tn_version() << '\n';
+    return;
+  }
+
+  const auto command = std::ranges::find(known, words[0], &Command::name);
+  if (command == known.end()) {
+    std::vector<std::string_view> names(known.size());
+    std::ranges::transform(known, names.begin(), &Command::name);
+    throw UsageError("unknown command ", quote(words[0]), "; the commands are ", join(names));
+  }
+  if (helps || std::ranges::any_of(words, asks_for_help)) {
+    print_help(*command);
+  } else {
+    command->perform(parse(*command, {words.begin() + 1, words.end()}));
+  }
+}
+
+int status_of(tn_code code) {
+  switch (code) {
+    case TN_OUT_OF_MEMORY: return 3;
+    case TN_UNSUPPORTED: return 4;
+    case TN_CANCELLED: return interrupted_status;
+    default: return 1;
+  }
+}
+
+int report(std::string_view cause, int status) {
+  std::cerr << "tenon: " << printable(cause) << '\n';
+  return status;
+}
+
+}  // namespace
+}  // namespace tenon::launcher
+
+int main(int count, char** words) {
+  using namespace tenon::launcher;
+  try {
+    const InterruptWatcher watcher;
+    std::signal(SIGXFSZ, SIG_IGN);  // a file over the size limit is then an error like any other
+    dispatch({words + 1, words + count});
+    check_interrupt();
+    return std::cout.flush() ? 0 : report("cannot write to standard output", 1);
+  } catch (const UsageError& error) {
+    return report(error.what(), 2);
+  } catch (const tenon::Error& error) {
+    return report(error.code() == TN_CANCELLED ? "interrupted" : error.what(),
+                  status_of(error.code()));
+  } catch (const std::bad_alloc&) {
+    return report("out of memory", status_of(TN_OUT_OF_MEMORY));
+  } catch (const std::exception& error) {
+    return report(error.what(), 1);
+  }
+}

@@ -1,0 +1,93 @@
+#include "setup.hpp"
+
+#include "flags.hpp"
+
+namespace tenon::launcher {
+namespace {
+
+void set_option(RuntimeRef runtime, const Arguments& arguments, const Argument& argument) {
+  if (argument.flag == "set") {
+    const size_t equals = argument.value.find('=');
+    if (equals == std::string::npos) {
+      throw UsageError("--set takes NAME=VALUE, not ", quote(argument.value));
+    }
+    runtime.set_option(argument.value.substr(0, equals), argument.value.substr(equals + 1),
+                       argument.origin);
+  } else if (argument.flag == "backend") {
+    runtime.set_option("backend", join(arguments.all("backend"), ";"), argument.origin);
+  }
+  for (const FlagGroup* group : {&runtime_flags, &general_flags}) {
+    for (const Flag& flag : group->flags) {
+      if (flag.name != argument.flag || !flag.option) continue;
+      in_context("--" + argument.flag,
+                 [&] { runtime.set_option(flag.option, argument.value, argument.origin); });
+    }
+  }
+}
+
+void check_specs(RuntimeRef runtime, const Arguments& arguments) {
+  const auto check_spec = [&](const char* interface_id, const std::string& spec) {
+    check(tn_check_spec(runtime.get(), interface_id, spec.c_str()));
+  };
+  for (const auto& [name, interface_id] : {std::pair{"backend", TN_BACKEND_INTERFACE},
+                                           {"allocator", TN_ALLOCATOR_INTERFACE},
+                                           {"executor", TN_EXECUTOR_INTERFACE},
+                                           {"collector", TN_COLLECTOR_INTERFACE}}) {
+    if (runtime.option(name).origin == TN_ORIGIN_DEFAULT) continue;
+    const std::string specs = runtime.option_text(name);
+    for (size_t start = 0, end = 0; start < specs.size(); start = end + 1) {
+      end = std::min(specs.find(';', start), specs.size());
+      check_spec(interface_id, specs.substr(start, end - start));
+    }
+  }
+  for (const std::string& spec : arguments.all("listener")) check_spec(TN_LISTENER_INTERFACE, spec);
+  if (arguments.has("importer")) check_spec(TN_IMPORTER_INTERFACE, arguments.text("importer"));
+  // Making a format touches no file, and lets it refuse a value that only it can judge.
+  if (arguments.has("dataset")) {
+    runtime.create<tn_dataset_format>(TN_DATASET_INTERFACE, arguments.text("dataset"));
+  }
+}
+
+Dict settings_of(const Arguments& arguments, std::string_view command) {
+  arguments.need("data", command);
+  if (arguments.has("eval-labels")) arguments.need("eval-data", "--eval-labels");
+  Dict settings;
+  for (const FlagGroup* group : {&data_flags, &loss_flags, &training_flags}) {
+    for (const Flag& flag : group->flags) {
+      if (!flag.setting || !arguments.has(flag.name)) continue;
+      const char* switched = std::string_view(flag.name).starts_with("no-") ? "0" : "1";
+      settings.set(flag.setting, flag.value ? arguments.text(flag.name) : switched);
+    }
+  }
+  as_usage([&] { check(tn_trainer_check_settings(settings.get())); });
+  return settings;
+}
+
+}  // namespace
+
+Runtime start_runtime(const Arguments& arguments) {
+  return as_usage([&] {
+    Runtime runtime({.files = arguments.all("plugin"), .dirs = arguments.all("plugin-dir")});
+    for (const Argument& argument : arguments.flags) set_option(runtime, arguments, argument);
+    check_specs(runtime, arguments);
+    return runtime;
+  });
+}
+
+std::vector<std::string> listener_specs(const Arguments& arguments) {
+  std::vector<std::string> specs = arguments.all("listener");
+  if (arguments.has("metrics") && std::ranges::count(specs, "metrics") == 0) {
+    specs.emplace_back("metrics");
+  }
+  return specs;
+}
+
+std::string spec_name(const std::string& spec) { return spec.substr(0, spec.find(':')); }
+
+Job::Job(const Arguments& arguments, std::string_view command)
+    : settings(settings_of(arguments, command)),
+      runtime(start_runtime(arguments)),
+      data(runtime, arguments.text("data"), arguments.text("labels"), arguments.text("dataset")),
+      model(load_model(runtime, arguments.model, arguments.text("importer"), data.sizes())) {}
+
+}  // namespace tenon::launcher

@@ -1,0 +1,31 @@
+// From flags to the runtime, the settings and the files that they name.
+#pragma once
+
+#include <tenon/model.hpp>
+#include <tenon/trainer.hpp>
+
+#include "arguments.hpp"
+
+namespace tenon::launcher {
+
+/// With its options set and every spec checked, so that a wrong one is found before any file is
+/// read.
+Runtime start_runtime(const Arguments& arguments);
+
+/// Those of --listener and --metrics.
+std::vector<std::string> listener_specs(const Arguments& arguments);
+/// The name that a spec starts with.
+std::string spec_name(const std::string& spec);
+
+/// What training, evaluating and planning all start from.
+struct Job {
+  /// `command` is named if --data is missing.
+  Job(const Arguments& arguments, std::string_view command);
+
+  Dict settings;
+  Runtime runtime;
+  Dataset data;
+  Graph model;
+};
+
+}  // namespace tenon::launcher

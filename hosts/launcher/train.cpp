@@ -1,0 +1,87 @@
+// tenon train
+#include <optional>
+#include <tenon/plugin/listener.hpp>
+
+#include "commands.hpp"
+#include "interrupts.hpp"
+#include "setup.hpp"
+#include "summary.hpp"
+
+namespace tenon::launcher {
+namespace {
+
+/// Gathers the figures that are printed at the end.
+class Outcome final : public Listener {
+ public:
+  explicit Outcome(Dict& figures)
+      : Listener(TN_ON_EVALUATION | TN_ON_EPOCH_END | TN_ON_TRAINING_END), figures_(figures) {}
+
+  void on_event(const tn_training_event& event) override {
+    if (event.type == TN_ON_EPOCH_END) {
+      loss_ = event.loss;
+    } else if (event.type == TN_ON_EVALUATION) {
+      evaluation_ = Dict(event.figures).clone();
+    } else {
+      figures_.set("steps", event.iteration);
+      if (loss_) figures_.set("loss", *loss_);
+      for (const std::string& key : evaluation_.keys()) {
+        const std::string shown = "eval_" + key;
+        tn_entry entry = *evaluation_.find(key.c_str());
+        entry.key = shown.c_str();
+        figures_.set(entry);
+      }
+    }
+  }
+
+ private:
+  Dict& figures_;
+  std::optional<double> loss_;
+  Dict evaluation_;
+};
+
+/// Training shows its progress and logs its epochs, unless the log is quiet or the user has chosen
+/// how.
+std::vector<std::string> with_default_listeners(std::vector<std::string> specs,
+                                                RuntimeRef runtime) {
+  const std::string level = runtime.option_text("log_level");
+  const auto has = [&](const char* name) { return std::ranges::count(specs, name, spec_name) > 0; };
+  if ((level != "info" && level != "debug") || has("logging")) return specs;
+  if (!has("progress")) specs.insert(specs.begin(), "progress");
+  const bool is_set = runtime.option("listener.logging.every").origin != TN_ORIGIN_DEFAULT;
+  specs.emplace_back(is_set ? "logging" : "logging:every=0");
+  return specs;
+}
+
+}  // namespace
+
+void train(const Arguments& arguments) {
+  const Job job(arguments, "train");
+  std::optional<Dataset> held_out;
+  if (arguments.has("eval-data")) {
+    held_out.emplace(job.runtime, arguments.text("eval-data"), arguments.text("eval-labels"),
+                     arguments.text("dataset"));
+  }
+  if (arguments.has("save")) check_save(job.model, arguments.text("save"));
+
+  Dict outcome;
+  std::optional<Trainer> trainer(std::in_place, job.model, job.settings);
+  for (const std::string& spec : with_default_listeners(listener_specs(arguments), job.runtime)) {
+    trainer->add_listener(spec);
+  }
+  trainer->add_listener("outcome", Listener::to_c(std::make_unique<Outcome>(outcome)));
+  {
+    const InterruptScope training([&] { trainer->cancel(); });
+    trainer->fit(job.data, held_out ? &*held_out : nullptr);
+  }
+  check_interrupt();
+  trainer.reset();  // saving gets the memory that the steps had
+
+  if (arguments.has("save")) {
+    const InterruptScope saving;
+    save_model(job.model, arguments.text("save"));
+    job.runtime.log(TN_LOG_INFO, "saved ", arguments.text("save"));
+  }
+  print_figures(outcome);
+}
+
+}  // namespace tenon::launcher
