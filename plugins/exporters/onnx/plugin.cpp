@@ -1,0 +1,34 @@
+#include <tenon/plugin/exporter.hpp>
+
+#include "file_writer.hpp"
+#include "graph_writer.hpp"
+
+namespace tenon::onnx {
+namespace {
+
+class OnnxExporter : public Exporter {
+ public:
+  OnnxExporter(RuntimeRef /*runtime*/, const Dict& options)
+      : external_from_(options.at<int64_t>("external_from")) {}
+
+  const char* extension() const override { return ".onnx"; }
+
+  void save(const Graph& model, const std::string& path) override {
+    write_files(write_graph(model), path, external_from_);
+  }
+
+  void check_model(const Graph& model) override { write_graph(model); }
+
+ private:
+  uint64_t external_from_;
+};
+
+}  // namespace
+}  // namespace tenon::onnx
+
+TENON_PLUGIN("onnx-exporter", "0.1.0", registrar) {
+  registrar.add<tenon::onnx::OnnxExporter>(
+      "onnx", "Writes ONNX models",
+      {{"external_from", TN_OPTION_SIZE, "2GiB",
+        "A model of this size or more keeps its weights in a second file, NAME.onnx.data"}});
+}
