@@ -1,0 +1,11 @@
+tenon_add_bundled_plugin(importer_zoo
+  SOURCES
+    cnn.cpp
+    gpt.cpp
+    mlp.cpp
+    plugin.cpp
+    request.cpp
+    resnet.cpp
+    task.cpp
+    nn/scope.cpp
+  PROVIDES importer:zoo)
