@@ -2,15 +2,31 @@
 #include <tenon/plugin/backend.hpp>
 
 #include "common/view_kernels.hpp"
-#include "machine.hpp"
+#include "families.hpp"
+#include "movement/strided_copy.hpp"
+#include "product/packed_weights.hpp"
 #include "spatial/spatial.hpp"
 
 namespace tenon::cpu {
 namespace {
 
+constexpr Family view_family{
+    [](const Graph& /*graph*/, const Node& node) { return is_view(node); },
+    [](const Machine& /*machine*/, const Group& group) { return make_view_kernel(group); }};
+
 Isa capped_isa(const std::string& cap) {
   if (cap == "baseline") return Isa::baseline;
   return std::min(best_isa(), cap == "avx2" ? Isa::avx2 : Isa::avx512);
+}
+
+const Family* family_of(const Graph& graph, const Node& node) {
+  for (const Family* family :
+       {&view_family, &matmul_family, &elementwise_family, &reduction_family, &scan_family,
+        &rearranging_family, &indexing_family, &softmax_family, &cross_entropy_family,
+        &layer_norm_family, &attention_family, &optimizer_family, &random_family}) {
+    if (family->accepts(graph, node)) return family;
+  }
+  return nullptr;
 }
 
 class CpuBackend final : public Backend {
@@ -21,17 +37,21 @@ class CpuBackend final : public Backend {
   std::vector<NodeId> claim(const Graph& graph, NodeId node,
                             std::span<const uint8_t> taken) override {
     if (auto nodes = spatial::claim(machine(), graph, node, taken); !nodes.empty()) return nodes;
-    if (is_view(graph.node(node))) return {node};
-    return {};
+    const Family* family = family_of(graph, graph.node(node));
+    if (!family) return {};
+    return family->fuse ? family->fuse(graph, node, taken) : std::vector{node};
   }
 
   std::unique_ptr<Kernel> prepare(const Group& group) override {
     if (auto kernel = spatial::prepare(machine(), group)) return kernel;
-    return make_view_kernel(group);
+    const Family* family = family_of(group.graph(), group.node());
+    return family ? family->prepare(machine(), group) : nullptr;
   }
 
   std::unique_ptr<Kernel> convert(const Conversion& conversion) override {
-    return spatial::convert(machine(), conversion);
+    if (auto kernel = spatial::convert(machine(), conversion)) return kernel;
+    if (conversion.from.tag || conversion.to.tag) return make_packing_kernel(machine(), conversion);
+    return make_copy_kernel(machine(), conversion);
   }
 
  private:

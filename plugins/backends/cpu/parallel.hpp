@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
+#include <numeric>
 
 namespace tenon::cpu {
 
@@ -23,6 +24,11 @@ constexpr Range share(int64_t count, int64_t part, int64_t parts, int64_t step =
   const int64_t steps = ceil_div(count, step);
   return {std::min(count, steps * part / parts * step),
           std::min(count, steps * (part + 1) / parts * step)};
+}
+
+/// Into how many parts to cut each of `tasks` equal tasks, so that no worker is idle for long.
+constexpr int64_t parts_per_task(int64_t tasks, int workers) {
+  return tasks >= 4 * int64_t{workers} ? 1 : workers / std::gcd(tasks, workers);
 }
 
 namespace detail {
