@@ -1,1 +1,59 @@
+find_package(Boost 1.74 REQUIRED COMPONENTS filesystem)
+find_package(spdlog REQUIRED)
 
+add_library(tenon SHARED
+  error.cpp
+  log.cpp
+  runtime.cpp
+  suggestion.cpp
+  graph/builder.cpp
+  graph/evaluate.cpp
+  graph/graph.cpp
+  graph/recorder.cpp
+  graph/replay.cpp
+  graph/session.cpp
+  graph/signature.cpp
+  graph/simplifier.cpp
+  memory/buffer.cpp
+  memory/device.cpp
+  memory/stream.cpp
+  options/core_options.cpp
+  options/option.cpp
+  options/registry.cpp
+  plugin/backends.cpp
+  plugin/factory.cpp
+  plugin/formats.cpp
+  plugin/loader.cpp
+  plugin/manifest.cpp
+  plugin/registrar.cpp
+  plugin/registry.cpp
+  plugin/search.cpp
+  tensor/dict.cpp
+  tensor/tensor.cpp
+  tensor/variable.cpp
+  training/batches.cpp
+  training/evaluation.cpp
+  training/listeners.cpp
+  training/objective.cpp
+  training/optimizer.cpp
+  training/settings.cpp
+  training/step.cpp
+  training/trainer.cpp)
+add_library(Tenon::tenon ALIAS tenon)
+set_target_properties(tenon PROPERTIES
+  VERSION 1.${PROJECT_VERSION_MINOR}.${PROJECT_VERSION_PATCH}
+  SOVERSION 1
+  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_include_directories(tenon PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+set_property(SOURCE runtime.cpp PROPERTY COMPILE_DEFINITIONS TENON_VERSION="${PROJECT_VERSION}")
+target_compile_options(tenon PRIVATE -fno-semantic-interposition)
+target_link_libraries(tenon
+  PUBLIC Tenon::sdk
+  PRIVATE Boost::filesystem spdlog::spdlog Threads::Threads ${CMAKE_DL_LIBS})
+target_link_options(tenon PRIVATE
+  LINKER:-z,defs
+  LINKER:-Bsymbolic-functions
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+
+export(TARGETS tenon tenon_sdk NAMESPACE Tenon::
+       FILE ${PROJECT_BINARY_DIR}/lib/cmake/Tenon/TenonTargets.cmake)

@@ -1,0 +1,12 @@
+// Computing one op on the spot, on the reference backend: for constants, so that what is folded
+// does not depend on the backends chosen, and for ops that are issued with no builder.
+#pragma once
+
+#include <tenon/builder.hpp>
+
+namespace tenon::core {
+
+/// The outputs are row-major host data.
+void evaluate(const tn_call& call, std::span<Tensor> outputs);
+
+}  // namespace tenon::core

@@ -1,0 +1,192 @@
+// Issuing a graph's nodes again. Specialising and lowering are replays into a simplifier.
+#include <map>
+
+#include "arguments.hpp"
+#include "graph/simplifier.hpp"
+#include "tensor/tensor.hpp"
+
+using namespace tenon;
+using namespace tenon::core;
+
+namespace {
+
+bool is_observation(const Node& node) { return node.is(TN_OBSERVE_OP, TN_CORE_DOMAIN); }
+
+class Replay {
+ public:
+  /// The nodes in `lowered` are replaced by their lowerings.
+  Replay(const Graph& graph, std::span<const Tensor> inputs, std::span<const NodeId> lowered = {})
+      : graph_(graph),
+        recorder_(dynamic_cast<Recorder*>(innermost_builder(graph.runtime()))),
+        tensors_(graph.value_count()),
+        reads_left_(graph.value_count()),
+        lowered_(graph.node_count()) {
+    for (ValueId id = 0; id < graph.value_count(); ++id) tensors_[id] = graph.value(id).tensor();
+    for (size_t index = 0; index < inputs.size(); ++index)
+      tensors_[graph.inputs()[index]] = Tensor(given(inputs[index].get(), "an input"));
+    for (const NodeId node : lowered) {
+      require(node < graph.node_count(), "the graph has no node ", node);
+      lowered_[node] = true;
+    }
+  }
+
+  Tensors run() {
+    for (const NodeId id : needed_nodes()) issue_node(id);
+    if (!unsupported_.empty()) report_unsupported();
+
+    // All that escapes is what it was before any update.
+    const tn_graph_info& info = graph_.info();
+    for (const ValueId id : std::span(info.updated, info.update_count)) {
+      tensors_[id] = recorder_ ? recorder_->read(tensors_[id]) : present_value(tensors_[id]);
+    }
+    for (uint64_t index = 0; index < info.update_count; ++index)
+      graph_.value(info.updated[index]).tensor().assign(tensors_[info.updates[index]]);
+    Tensors outputs;
+    for (const ValueId id : graph_.outputs()) outputs.push_back(tensors_[id]);
+    return outputs;
+  }
+
+ private:
+  bool is_needed(ValueId id) const {
+    return id != TN_NONE && (reads_left_[id] > 0 || graph_.value(id)->escapes);
+  }
+
+  std::vector<NodeId> needed_nodes() {
+    std::vector<NodeId> nodes;
+    for (NodeId id = graph_.node_count(); id-- > 0;) {
+      const Node node = graph_.node(id);
+      if (!is_observation(node) && std::none_of(node.outputs().begin(), node.outputs().end(),
+                                                [&](ValueId output) { return is_needed(output); }))
+        continue;
+      nodes.push_back(id);
+      for (const ValueId input : node.inputs()) {
+        if (input != TN_NONE) ++reads_left_[input];
+      }
+    }
+    std::reverse(nodes.begin(), nodes.end());
+    return nodes;
+  }
+
+  /// Nothing if one is missing because something before it is unsupported.
+  std::optional<Tensors> take_inputs(const Node& node) {
+    Tensors inputs;
+    bool whole = true;
+    for (const ValueId id : node.inputs()) {
+      inputs.push_back(id == TN_NONE ? Tensor() : tensors_[id]);
+      if (id == TN_NONE) continue;
+      whole &= static_cast<bool>(inputs.back());
+      if (--reads_left_[id] == 0 && !graph_.value(id)->escapes &&
+          graph_.value(id)->kind == TN_VALUE_RESULT)
+        tensors_[id] = {};
+    }
+    return whole ? std::optional(std::move(inputs)) : std::nullopt;
+  }
+
+  void issue_node(NodeId id) {
+    const Node node = graph_.node(id);
+    const auto inputs = take_inputs(node);
+    if (is_observation(node)) {
+      if (recorder_ && inputs) recorder_->observe(node.attrs(), *inputs);
+      return;
+    }
+    const tn_op* op = lookup_op(graph_.runtime(), node.domain(), node.op(), node->version);
+    if (!op) return note_unsupported(node, {});
+    if (!inputs) return;
+
+    const tn_call call{
+        sizeof call,    graph_.runtime().get(), op, node->version, node->attrs, handles(*inputs),
+        inputs->size(), node->output_count};
+    Tensors outputs(call.output_count);
+    try {
+      const ModeScope label = labelled(graph_.runtime(), node->name);
+      check((lowered_[id] ? tn_lower : tn_apply)(&call, out_handles(outputs)));
+      for (size_t index = 0; index < outputs.size(); ++index) {
+        if (!is_needed(node.output(index))) continue;
+        if (!outputs[index]) fail(TN_UNSUPPORTED, "its output ", index, " is not computed");
+        tensors_[node.output(index)] = std::move(outputs[index]);
+      }
+    } catch (const Error& error) {
+      if (error.code() == TN_UNSUPPORTED) return note_unsupported(node, error.what());
+      fail(error.code(), graph_.source(), ": node ", *node->name ? quote(node->name) : cat(id),
+           " (", node.op(), "): ", error.what());
+    }
+  }
+
+  void note_unsupported(const Node& node, const std::string& reason) {
+    const std::string op = qualified_name(node.domain(), node.op());
+    unsupported_[reason.empty() ? cat(op, " version ", node->version) : cat(op, ", as ", reason)]
+        .emplace_back(node->name);
+  }
+
+  [[noreturn]] void report_unsupported() const {
+    std::vector<std::string> items;
+    for (const auto& [what, nodes] : unsupported_) {
+      const std::string first = nodes[0].empty() ? "1 node" : cat("node ", quote(nodes[0]));
+      items.push_back(cat(what, " (", first,
+                          nodes.size() > 1 ? cat(" and ", nodes.size() - 1, " more") : "", ')'));
+    }
+    fail(TN_UNSUPPORTED, graph_.source(), " uses ops that are unsupported: ", join(items, "; "));
+  }
+
+  const Graph& graph_;
+  Recorder* recorder_;
+  Tensors tensors_;
+  std::vector<uint32_t> reads_left_;
+  std::vector<bool> lowered_;
+  std::map<std::string, std::vector<std::string>> unsupported_;  ///< the nodes for each cause
+};
+
+std::span<const Tensor> inputs_of(const Graph& graph, tn_tensor* const* inputs) {
+  return borrow(given_array(inputs, graph.inputs().size(), "the inputs").data(),
+                graph.inputs().size());
+}
+
+Graph simplified(const Graph& graph, std::span<const Tensor> examples,
+                 Simplifier::Rewriting rewriting, std::span<const NodeId> lowered = {}) {
+  Simplifier simplifier(graph.runtime(), rewriting);
+  Tensors inputs;
+  for (const Tensor& example : examples)
+    inputs.push_back(
+        simplifier.add_input(graph.value(graph.inputs()[inputs.size()]).name(), example));
+  const Tensors outputs = Replay(graph, inputs, lowered).run();
+  for (size_t index = 0; index < outputs.size(); ++index)
+    simplifier.add_output(graph.info().output_names[index], outputs[index]);
+  Graph result = simplifier.finish();
+  result.metadata().merge(graph.metadata());
+  return result;
+}
+
+}  // namespace
+
+tn_error* tn_graph_replay(tn_graph* graph, tn_tensor* const* inputs, tn_tensor** outputs) {
+  return guard([&] {
+    const Graph source(given(graph, "the graph"));
+    given_array(outputs, source.outputs().size(), "the outputs");
+    for (Tensor& output : Replay(source, inputs_of(source, inputs)).run())
+      *outputs++ = output.detach();
+  });
+}
+
+tn_error* tn_graph_specialize(tn_graph* graph, tn_tensor* const* inputs, tn_graph** specialized) {
+  return guard([&] {
+    given(specialized, "the result");
+    const Graph source(given(graph, "the graph"));
+    *specialized =
+        simplified(source, inputs_of(source, inputs), Simplifier::Rewriting::on).detach();
+  });
+}
+
+tn_error* tn_graph_lower(tn_graph* graph, const tn_node_id* nodes, uint64_t count,
+                         tn_graph** lowered) {
+  return guard([&] {
+    given(lowered, "the result");
+    const Graph source(given(graph, "the graph"));
+    Tensors examples;
+    for (const ValueId id : source.inputs())
+      examples.push_back(Tensor::placeholder(source.runtime(), source.value(id).dtype(),
+                                             to_shape(source.value(id).shape())));
+    *lowered = simplified(source, examples, Simplifier::Rewriting::off,
+                          given_array(nodes, count, "the nodes"))
+                   .detach();
+  });
+}

@@ -1,0 +1,118 @@
+#include "graph/simplifier.hpp"
+
+#include <cstring>
+
+#include "graph/evaluate.hpp"
+#include "runtime.hpp"
+
+namespace tenon::core {
+namespace {
+
+// Larger results are left to the executor, which computes them once, and on a fast backend.
+constexpr int64_t most_folded_elements = 1 << 16;
+constexpr int64_t most_merged_bytes = 1 << 10;
+constexpr int deepest_rewrite = 200;
+
+template <class T>
+void append_bytes(std::string& key, const T* items, size_t count = 1) {
+  key.append(reinterpret_cast<const char*>(&count), sizeof count);
+  if (count) key.append(reinterpret_cast<const char*>(items), count * sizeof(T));
+}
+
+/// Equal for calls that give the same results.
+std::string key_of(const tn_call& call) {
+  std::string key;
+  const int64_t version = Call(&call).version();
+  append_bytes(key, &call.op);
+  append_bytes(key, &version);
+  append_bytes(key, &call.output_count);
+  append_bytes(key, call.inputs, call.input_count);
+  const Dict attrs(call.attrs);
+  for (size_t index = 0; index < attrs.size(); ++index) {
+    const tn_entry& entry = attrs.entry(index);
+    key += cat(entry.key, '\0', entry.kind, entry.is_list, ' ');
+    if (entry.kind == TN_ENTRY_STRING) {
+      for (const char* text : std::span(static_cast<const char* const*>(entry.items), entry.count))
+        append_bytes(key, text, std::strlen(text));
+    } else {
+      const size_t item =
+          entry.kind == TN_ENTRY_INT || entry.kind == TN_ENTRY_FLOAT ? 8 : sizeof(void*);
+      append_bytes(key, static_cast<const char*>(entry.items), entry.count * item);
+    }
+  }
+  return key;
+}
+
+}  // namespace
+
+/// Small constants with equal contents become one tensor.
+Tensor Simplifier::canonical(const Tensor& tensor) {
+  Tensor operand = read(tensor);
+  if (!operand || !operand.is_data() || operand.bytes() > most_merged_bytes) return operand;
+  operand = operand.to_host();
+  std::string key = to_string(operand);
+  append_bytes(key, static_cast<const char*>(operand.data()), operand.bytes());
+  return constants_.try_emplace(std::move(key), operand).first->second;
+}
+
+void Simplifier::apply(const tn_call& call, std::span<Tensor> outputs) {
+  if (call.op->flags & TN_OP_MODAL) {
+    const BuilderScope again(runtime(), *this);
+    return check(tn_lower(&call, out_handles(outputs)));
+  }
+  Tensors inputs;
+  for (const Tensor& input : Call(&call).inputs()) inputs.push_back(canonical(input));
+  tn_call resolved = call;
+  resolved.inputs = handles(inputs);
+
+  std::string key = key_of(resolved);
+  if (const auto found = seen_.find(key); found != seen_.end()) {
+    std::copy(found->second.outputs.begin(), found->second.outputs.end(), outputs.begin());
+    return;
+  }
+  check(tn_infer(&resolved, out_handles(outputs)));
+  if (!fold(resolved, outputs) && !rewrite(resolved, outputs)) record(resolved, outputs);
+  seen_.try_emplace(std::move(key),
+                    Seen{std::move(inputs), Dict(call.attrs), {outputs.begin(), outputs.end()}});
+}
+
+bool Simplifier::fold(const tn_call& call, std::span<Tensor> outputs) {
+  const std::span inputs = Call(&call).inputs();
+  if (std::any_of(inputs.begin(), inputs.end(),
+                  [](const Tensor& input) { return input && !input.is_data(); }) ||
+      std::any_of(outputs.begin(), outputs.end(),
+                  [](const Tensor& output) { return output.size() > most_folded_elements; })) {
+    return false;
+  }
+  Tensors folded(outputs.size());
+  try {
+    evaluate(call, folded);
+  } catch (const Error& error) {
+    if (error.code() == TN_UNSUPPORTED) return false;  // another backend may know the op
+    throw;
+  }
+  std::move(folded.begin(), folded.end(), outputs.begin());
+  return true;
+}
+
+bool Simplifier::rewrite(const tn_call& call, std::span<Tensor> outputs) {
+  if (rewriting_ == Rewriting::off || outputs.empty()) return false;
+  if (depth_ == deepest_rewrite)
+    fail(TN_INTERNAL, "the rewrite rules for ", call.op->name, " go round in circles");
+  for (const tn_rewrite* rule :
+       call.runtime->plugins.find_ops(call.op->domain, call.op->name)->rewrites) {
+    const BuilderScope again(runtime(), *this);
+    Tensors better(outputs.size());
+    ++depth_;
+    tn_error* error = rule->apply(rule->state, &call, out_handles(better));
+    --depth_;
+    check(error);
+    if (!better[0]) continue;
+    check_results(call, "a rewrite", better, outputs);
+    std::move(better.begin(), better.end(), outputs.begin());
+    return true;
+  }
+  return false;
+}
+
+}  // namespace tenon::core

@@ -1,0 +1,41 @@
+// The options of one runtime. Safe from any thread.
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <set>
+
+#include "options/option.hpp"
+
+namespace tenon::core {
+
+class OptionRegistry {
+ public:
+  /// Reads the environment. The first declaration of a name stands.
+  void declare(const tn_option& option, const std::string& name);
+
+  bool has(std::string_view name) const;
+  void set(std::string_view name, std::string_view text, tn_origin origin);
+  /// Fails while the option has a bad value from the environment.
+  tn_option_state get(std::string_view name) const;
+  Dict descriptions() const;
+
+ private:
+  struct Entry {
+    Entry(const tn_option& option, const std::string& name) : declared(option, name) {}
+
+    DeclaredOption declared;
+    std::string environment;
+    std::string failure;
+    tn_option_state state = sized<tn_option_state>();
+  };
+
+  Entry& find(std::string_view name) const;
+  void assign(Entry& entry, std::string_view text, tn_origin origin);
+
+  mutable std::mutex mutex_;
+  std::map<std::string, std::unique_ptr<Entry>, std::less<>> entries_;
+  std::set<std::string> texts_;  ///< every value that has been set, since callers keep pointers
+};
+
+}  // namespace tenon::core

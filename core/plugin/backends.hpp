@@ -1,0 +1,34 @@
+// The backends that a runtime has started, one for each spec. Safe from any thread.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "memory/device.hpp"
+
+namespace tenon::core {
+
+class BackendSet {
+ public:
+  explicit BackendSet(tn_runtime* runtime) : runtime_(runtime) {}
+
+  tn_backend_choice get(const std::string& spec);
+  /// The specs to ask, in order.
+  std::vector<std::string> order() const;
+
+ private:
+  struct Started {
+    std::string name;
+    Instance<tn_backend> backend;
+    std::unique_ptr<tn_device> device;  ///< null for the host; goes before its driver does
+  };
+
+  tn_runtime* runtime_;
+  std::recursive_mutex mutex_;  ///< a backend may start the one that it wraps
+  std::map<std::string, Started> started_;
+};
+
+inline constexpr const char* reference_backend = "reference";
+
+}  // namespace tenon::core

@@ -1,0 +1,138 @@
+// Handing a file to the importer, exporter or dataset plugin that knows it.
+#include <unistd.h>
+
+#include <cerrno>
+#include <filesystem>
+#include <tenon/graph.hpp>
+
+#include "arguments.hpp"
+#include "runtime.hpp"
+
+using namespace tenon;
+using namespace tenon::core;
+
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string system_reason() { return std::generic_category().message(errno); }
+
+/// The one that `spec` names, or else the first of those that `score` rates highest.
+template <class Interface, class Score>
+std::optional<Instance<Interface>> choose(tn_runtime* runtime, const char* interface_id,
+                                          const char* spec, Score score) {
+  const RuntimeRef ref(given(runtime, "the runtime"));
+  if (spec) return ref.create<Interface>(interface_id, spec);
+  std::optional<Instance<Interface>> best;
+  tn_match best_match = TN_MATCH_NONE;
+  for (const std::string& name : runtime->plugins.names_of(kind_of(interface_id))) {
+    if (!runtime->plugins.find_factory(interface_id, name)) continue;
+    auto candidate = ref.create<Interface>(interface_id, name);
+    if (const tn_match match = score(*candidate.get()); match > best_match) {
+      best = std::move(candidate);
+      best_match = match;
+    }
+    if (best_match == TN_MATCH_CONTENT) break;
+  }
+  return best;
+}
+
+[[noreturn]] void fail_unrecognised(tn_runtime* runtime, const char* path, const char* kind) {
+  fail(TN_INVALID, path, ": no ", kind,
+       " plugin knows this kind of file (asked: ", join(runtime->plugins.names_of(kind)), ')');
+}
+
+enum class Use { reading, writing };
+
+template <class Interface>
+Instance<Interface> by_probe(tn_runtime* runtime, const char* interface_id, const char* spec,
+                             const char* path, Use use = Use::reading) {
+  given(path, "the path");
+  auto found = choose<Interface>(runtime, interface_id, spec, [&](const Interface& candidate) {
+    return candidate.probe ? candidate.probe(candidate.state, path) : tn_match{TN_MATCH_NONE};
+  });
+  if (found) return std::move(*found);
+  if (use == Use::reading && access(path, R_OK) != 0)
+    fail(TN_IO, "cannot read ", path, ": ", system_reason());
+  fail_unrecognised(runtime, path, kind_of(interface_id).c_str());
+}
+
+Instance<tn_exporter> exporter_for(const Graph& model, const char* path, const char* spec) {
+  const std::string_view name = given(path, "the path");
+  std::vector<std::string> endings;
+  auto found = choose<tn_exporter>(
+      model.runtime().get(), TN_EXPORTER_INTERFACE, spec,
+      [&](const tn_exporter& candidate) -> tn_match {
+        return name.ends_with(endings.emplace_back(or_empty(candidate.extension)))
+                   ? TN_MATCH_CONTENT
+                   : TN_MATCH_NONE;
+      });
+  require(found.has_value(), "cannot save ", path, ": the name must end in ",
+          join(endings, " or "));
+  return std::move(*found);
+}
+
+template <class Callback>
+Callback offered(Callback callback, const char* path, const char* action) {
+  if (!callback) fail(TN_UNSUPPORTED, path, ": its plugin cannot ", action);
+  return callback;
+}
+
+}  // namespace
+
+tn_error* tn_model_load(tn_runtime* runtime, const char* source, const char* importer,
+                        const tn_dict* sizes, tn_graph** model) {
+  return guard([&] {
+    const auto chosen = by_probe<tn_importer>(runtime, TN_IMPORTER_INTERFACE, importer, source);
+    Graph graph;
+    check(offered(chosen->load, source, "load")(chosen->state, source, sizes, graph.out()));
+    if (!graph) fail(TN_INTERNAL, source, ": the importer gave no graph");
+    if (!graph.metadata().has("source")) graph.metadata().set("source", source);
+    *given(model, "the result") = graph.detach();
+  });
+}
+
+tn_error* tn_model_save(tn_graph* model, const char* path, const char* exporter) {
+  return guard([&] {
+    const auto chosen = exporter_for(Graph(given(model, "the model")), path, exporter);
+    check(offered(chosen->save, path, "save")(chosen->state, model, path));
+  });
+}
+
+tn_error* tn_model_check_save(tn_graph* model, const char* path, const char* exporter) {
+  return guard([&] {
+    const auto chosen = exporter_for(Graph(given(model, "the model")), path, exporter);
+    std::error_code ignored;
+    if (fs::is_directory(path, ignored)) fail(TN_IO, "cannot write ", path, ": it is a folder");
+    if (access((fs::absolute(path).parent_path() / "").c_str(), W_OK | X_OK) != 0)
+      fail(TN_IO, "cannot write ", path, ": ", system_reason());
+    if (chosen->check) check(chosen->check(chosen->state, model));
+  });
+}
+
+tn_error* tn_dataset_open(tn_runtime* runtime, const char* path, const char* labels,
+                          const char* format, tn_dataset* dataset) {
+  return guard([&] {
+    const auto chosen = by_probe<tn_dataset_format>(runtime, TN_DATASET_INTERFACE, format, path);
+    check(offered(chosen->open, path, "open a dataset")(chosen->state, path, labels,
+                                                        given(dataset, "the result")));
+  });
+}
+
+tn_error* tn_tensors_read(tn_runtime* runtime, const char* path, const char* name,
+                          const char* format, tn_graph* model, tn_dict** tensors) {
+  return guard([&] {
+    const auto chosen = by_probe<tn_dataset_format>(runtime, TN_DATASET_INTERFACE, format, path);
+    check(offered(chosen->read, path, "read whole tensors")(chosen->state, path, name, model,
+                                                            given(tensors, "the result")));
+  });
+}
+
+tn_error* tn_tensors_write(tn_runtime* runtime, const char* path, const char* format,
+                           const tn_dict* tensors) {
+  return guard([&] {
+    const auto chosen =
+        by_probe<tn_dataset_format>(runtime, TN_DATASET_INTERFACE, format, path, Use::writing);
+    check(offered(chosen->write, path, "write")(chosen->state, path, tensors));
+  });
+}

@@ -1,0 +1,71 @@
+#include "runtime.hpp"
+
+#include <tenon/runtime.hpp>
+
+#include "arguments.hpp"
+#include "options/core_options.hpp"
+#include "plugin/search.hpp"
+
+using namespace tenon;
+using namespace tenon::core;
+
+namespace {
+
+uint64_t next_id() {
+  static std::atomic<uint64_t> last = 0;
+  return ++last;
+}
+
+// An option may belong to a plugin that has not been needed yet.
+OptionRegistry& options_with(tn_runtime* runtime, const char* name) {
+  if (!given(runtime, "the runtime")->options.has(given(name, "the option's name")))
+    runtime->plugins.load_all();
+  return runtime->options;
+}
+
+}  // namespace
+
+tn_runtime::tn_runtime()
+    : id(next_id()), plugins(this), host(this, "host", nullptr), backends(this) {}
+
+tn_error* tn_runtime_create(const tn_runtime_config* config, tn_runtime** runtime) {
+  return guard([&] {
+    auto made = std::make_unique<tn_runtime>();
+    declare_core_options(made->options);
+    made->plugins.discover(
+        find_plugin_files(RuntimeRef(made.get()), config ? received(config, "the configuration")
+                                                         : sized<tn_runtime_config>()));
+    *given(runtime, "the result") = made.release();
+  });
+}
+
+void tn_runtime_retain(tn_runtime* runtime) { tn_runtime::retain(runtime); }
+void tn_runtime_release(tn_runtime* runtime) { tn_runtime::release(runtime); }
+
+const char* tn_version() { return TENON_VERSION; }
+
+void tn_log(tn_runtime* runtime, tn_log_level level, const char* message) {
+  tn_error_release(guard([&] {
+    runtime->log.write(level, runtime->options.get("log_level").text, or_empty(message));
+  }));
+}
+
+tn_error* tn_option_set(tn_runtime* runtime, const char* name, const char* value,
+                        tn_origin origin) {
+  return guard(
+      [&] { options_with(runtime, name).set(name, given(value, "the option's value"), origin); });
+}
+
+tn_error* tn_option_get(tn_runtime* runtime, const char* name, tn_option_state* state) {
+  return guard([&] {
+    const tn_option_state found = options_with(runtime, name).get(name);
+    tn_fill(given(state, "the result"), &found);
+  });
+}
+
+tn_error* tn_option_list(tn_runtime* runtime, tn_dict** options) {
+  return guard([&] {
+    given(runtime, "the runtime")->plugins.load_all();
+    *given(options, "the result") = runtime->options.descriptions().detach();
+  });
+}

@@ -1,0 +1,168 @@
+#include "tensor/tensor.hpp"
+
+#include <cstring>
+
+#include "arguments.hpp"
+#include "memory/buffer.hpp"
+
+using namespace tenon;
+using namespace tenon::core;
+
+namespace {
+
+// Below this, a mapping would waste more in whole pages than it saves.
+constexpr int64_t least_mapped = 64 << 10;
+
+Tensor make_placeholder(tn_runtime* runtime, tn_dtype dtype, const int64_t* shape, uint64_t rank) {
+  Tensor tensor;
+  *tensor.out() = new tn_tensor(given(runtime, "the runtime"), DType{dtype},
+                                given_array(shape, rank, "the shape"));
+  return tensor;
+}
+
+/// Turns a placeholder into data.
+tn_tensor* with_data(Tensor tensor, Buffer buffer, uint64_t byte_offset = 0,
+                     const int64_t* strides = nullptr) {
+  tn_tensor& self = *tensor.get();
+  self.strides = strides ? to_shape({strides, self.shape.size()}) : row_major_strides(self.shape);
+  self.buffer = std::move(buffer);
+  self.info.kind = TN_TENSOR_DATA;
+  self.info.strides = self.strides.data();
+  self.info.buffer = self.buffer.get();
+  self.info.byte_offset = byte_offset;
+  return tensor.detach();
+}
+
+void gather_rows(std::byte* to, const std::byte* from, ShapeView shape, ShapeView strides,
+                 int64_t element) {
+  // The trailing axes that lie together are copied as one run.
+  size_t rank = shape.size();
+  int64_t run = 1;
+  while (rank > 0 && (shape[rank - 1] == 1 || strides[rank - 1] == run)) run *= shape[--rank];
+
+  Shape index(rank, 0);
+  int64_t offset = 0;
+  for (int64_t left = element_count(shape); left > 0; left -= run, to += run * element) {
+    std::memcpy(to, from + offset * element, run * element);
+    for (size_t axis = rank; axis-- > 0;) {
+      offset += strides[axis];
+      if (++index[axis] < shape[axis]) break;
+      offset -= strides[axis] * std::exchange(index[axis], 0);
+    }
+  }
+}
+
+/// The same elements with the same strides, on the host.
+Tensor download(const Tensor& data) {
+  const uint64_t bytes = strided_span(data.extents(), data.strides()) * size_of(data.dtype());
+  const Buffer from = data.buffer();
+  const Buffer to = Buffer::allocate(data.runtime().host(), bytes);
+  const Stream stream(from.device());
+  stream.copy(to, 0, from, data.info().byte_offset, bytes);
+  stream.finish();
+  return Tensor::view(to, 0, data.dtype(), data.shape(), to_shape(data.strides()));
+}
+
+}  // namespace
+
+tn_tensor::tn_tensor(tn_runtime* owner, DType dtype, ShapeView extents)
+    : runtime(owner), shape(to_shape(extents)) {
+  const int64_t element = visit_dtype(dtype, [](auto zero) { return int64_t{sizeof zero}; });
+  require(element_count(shape) <= INT64_MAX / element, "the shape ", shape, " is too large");
+  info.runtime = owner;
+  info.kind = TN_TENSOR_PLACEHOLDER;
+  info.dtype = to_c(dtype);
+  info.rank = shape.size();
+  info.shape = shape.data();
+}
+
+Tensor tenon::core::copy_to_host(const Tensor& data) {
+  const bool on_host = data.info().buffer->device->is_host;
+  Tensor source = on_host ? data : download(data);
+  if (!on_host && is_row_major(source.extents(), source.strides())) return source;
+  Tensor copy = Tensor::empty(data.runtime(), data.dtype(), data.shape());
+  gather_rows(host_pointer(copy.address()), host_pointer(source.address()), source.extents(),
+              source.strides(), size_of(data.dtype()));
+  return copy;
+}
+
+tn_error* tn_tensor_placeholder(tn_runtime* runtime, tn_dtype dtype, const int64_t* shape,
+                                uint64_t rank, tn_tensor** tensor) {
+  return guard([&] {
+    Tensor made = make_placeholder(runtime, dtype, shape, rank);
+    given(tensor, "the result");
+    *tensor = made.detach();
+  });
+}
+
+tn_error* tn_tensor_create(tn_device* device, tn_dtype dtype, const int64_t* shape, uint64_t rank,
+                           tn_tensor** tensor) {
+  return guard([&] {
+    given(tensor, "the result");
+    const Tensor made = make_placeholder(given(device, "the device")->runtime, dtype, shape, rank);
+    *tensor = with_data(made, Buffer::allocate(device, made.bytes()));
+  });
+}
+
+tn_error* tn_tensor_view(tn_buffer* buffer, uint64_t byte_offset, tn_dtype dtype,
+                         const int64_t* shape, const int64_t* strides, uint64_t rank,
+                         tn_tensor** tensor) {
+  return guard([&] {
+    given(tensor, "the result");
+    const Tensor made =
+        make_placeholder(given(buffer, "the buffer")->device->runtime, dtype, shape, rank);
+    const uint64_t element = size_of(made.dtype());
+    const uint64_t span = strides ? strided_span(made.extents(), {strides, rank}) : made.size();
+    require(span <= buffer->size / element && buffer->holds(byte_offset, span * element),
+            "a view of ", made, " at byte ", byte_offset, " does not fit a buffer of ",
+            buffer->size, " bytes");
+    const uint64_t base =
+        buffer->device->is_host ? reinterpret_cast<uintptr_t>(buffer->address.memory) : 0;
+    require((base + buffer->address.offset + byte_offset) % element == 0, "the elements of ", made,
+            " are not aligned");
+    *tensor = with_data(made, Buffer(buffer), byte_offset, strides);
+  });
+}
+
+tn_error* tn_tensor_from_file(tn_runtime* runtime, const char* path, uint64_t offset,
+                              tn_dtype dtype, const int64_t* shape, uint64_t rank,
+                              tn_tensor** tensor) {
+  return guard([&] {
+    given(tensor, "the result");
+    const Tensor made = make_placeholder(runtime, dtype, shape, rank);
+    const InputFile file(given(path, "the path"));
+    if (!file.holds(offset, made.bytes())) {
+      fail(TN_IO, path, " is cut short: it has ", file.size(), " bytes, but ", made, " takes ",
+           made.bytes(), " from byte ", offset, " on");
+    }
+    const bool is_bool = made.dtype() == DType::boolean;
+    if (made.bytes() >= least_mapped && offset % size_of(made.dtype()) == 0 && !is_bool) {
+      *tensor = with_data(made, map_file(runtime, file, offset, made.bytes()));
+      return;
+    }
+    const Buffer buffer = Buffer::allocate(tn_host_device(runtime), made.bytes());
+    const std::span bytes(host_pointer<uint8_t>(buffer.address()), buffer.size());
+    file.read(offset, bytes.data(), bytes.size());
+    if (is_bool)
+      std::transform(bytes.begin(), bytes.end(), bytes.begin(),
+                     [](uint8_t byte) { return byte != 0; });
+    *tensor = with_data(made, buffer);
+  });
+}
+
+void tn_tensor_retain(tn_tensor* tensor) { tn_tensor::retain(tensor); }
+void tn_tensor_release(tn_tensor* tensor) { tn_tensor::release(tensor); }
+const tn_tensor_info* tn_tensor_describe(const tn_tensor* tensor) { return &tensor->info; }
+
+tn_error* tn_tensor_to_host(tn_tensor* tensor, tn_tensor** host) {
+  return guard([&] {
+    given(host, "the result");
+    Tensor data = present_value(Tensor(given(tensor, "the tensor")));
+    if (!data.is_data())
+      fail(TN_UNSUPPORTED, "it needs the value of a ", data,
+           " that is known only when the model runs");
+    const bool ready =
+        data.info().buffer->device->is_host && is_row_major(data.extents(), data.strides());
+    *host = ready ? data.detach() : copy_to_host(data).detach();
+  });
+}

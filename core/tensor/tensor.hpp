@@ -1,0 +1,56 @@
+// What stands behind a tensor's handle.
+#pragma once
+
+#include <mutex>
+#include <tenon/tensor.hpp>
+
+#include "counted.hpp"
+
+namespace tenon::core {
+
+class Recorder;
+
+struct VariableState {
+  std::string name;
+  std::mutex mutex;
+  Tensor value;  ///< row-major data
+  std::atomic<uint64_t> version = 0;
+};
+
+/// Where a symbol stands in its trace. All null once the trace has ended.
+struct SymbolState {
+  const Recorder* recorder = nullptr;
+  const tn_call* origin = nullptr;
+  uint64_t output = 0;
+};
+
+}  // namespace tenon::core
+
+struct tn_tensor : tenon::core::Counted<tn_tensor> {
+  /// A placeholder. The type and the size are checked.
+  tn_tensor(tn_runtime* owner, tenon::DType dtype, tenon::ShapeView extents);
+
+  const tenon::Handle<tn_runtime> runtime;
+  const tenon::Shape shape;
+  tn_tensor_info info = tenon::sized<tn_tensor_info>();
+
+  tenon::Shape strides;
+  tenon::Buffer buffer;
+  std::unique_ptr<tenon::core::VariableState> variable;
+  tenon::core::SymbolState symbol;
+};
+
+namespace tenon::core {
+
+/// Row-major data on the host, in memory of its own.
+Tensor copy_to_host(const Tensor& data);
+
+/// A variable's present value; any other tensor as it is.
+Tensor present_value(const Tensor& tensor);
+
+/// Fails unless `value` can replace the value of `variable`.
+void check_assignment(const Tensor& variable, const Tensor& value);
+/// Assigns at once, whatever builders there are.
+void store(const Tensor& variable, const Tensor& value);
+
+}  // namespace tenon::core

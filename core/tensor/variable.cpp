@@ -1,0 +1,79 @@
+#include "arguments.hpp"
+#include "memory/buffer.hpp"
+#include "tensor/tensor.hpp"
+
+using namespace tenon;
+using namespace tenon::core;
+
+namespace {
+
+VariableState& state_of(tn_tensor* variable) {
+  require(given(variable, "the variable")->variable != nullptr, "the tensor is not a variable");
+  return *variable->variable;
+}
+
+}  // namespace
+
+Tensor tenon::core::present_value(const Tensor& tensor) {
+  VariableState* state = tensor.get()->variable.get();
+  if (!state) return tensor;
+  const std::lock_guard lock(state->mutex);
+  return state->value;
+}
+
+void tenon::core::check_assignment(const Tensor& variable, const Tensor& value) {
+  const VariableState& state = state_of(variable.get());
+  require(variable.dtype() == value.dtype() && same(variable.extents(), value.extents()),
+          "the variable \"", state.name, "\" holds ", variable, ", not ", value);
+  require(variable.info().runtime == value.info().runtime, "the value belongs to another runtime");
+}
+
+void tenon::core::store(const Tensor& variable, const Tensor& value) {
+  VariableState& state = state_of(variable.get());
+  Tensor next = value.to_host();
+  const std::lock_guard lock(state.mutex);
+  std::swap(state.value, next);
+  ++state.version;
+}
+
+tn_error* tn_variable_create(const char* name, tn_tensor* initial, tn_tensor** variable) {
+  return guard([&] {
+    given(variable, "the result");
+    const Tensor value = Tensor(given(initial, "the initial value")).to_host();
+    Tensor made = Tensor::placeholder(value.runtime(), value.dtype(), value.shape());
+    tn_tensor& self = *made.get();
+    self.variable = std::make_unique<VariableState>();
+    self.variable->name = or_empty(name);
+    self.variable->value = value;
+    self.info.kind = TN_TENSOR_VARIABLE;
+    self.info.name = self.variable->name.c_str();
+    *variable = made.detach();
+  });
+}
+
+tn_error* tn_variable_value(tn_tensor* variable, tn_tensor** value) {
+  return guard([&] {
+    given(value, "the result");
+    state_of(variable);
+    *value = present_value(Tensor(variable)).detach();
+  });
+}
+
+tn_error* tn_variable_acquire(tn_tensor* variable, tn_tensor** value) {
+  return guard([&] {
+    given(value, "the result");
+    VariableState& state = state_of(variable);
+    const std::lock_guard lock(state.mutex);
+    const tn_buffer* buffer = state.value.info().buffer;
+    if (state.value.get()->is_shared() || buffer->is_shared() || !buffer->is_writable() ||
+        state.value.info().byte_offset != 0) {
+      state.value = copy_to_host(state.value);
+    }
+    ++state.version;
+    *value = Tensor(state.value).detach();
+  });
+}
+
+uint64_t tn_variable_version(const tn_tensor* variable) {
+  return variable->variable ? variable->variable->version.load() : 0;
+}

@@ -1,0 +1,126 @@
+#include "training/batches.hpp"
+
+#include <numeric>
+#include <random>
+
+#include "arguments.hpp"
+#include "graph/signature.hpp"
+
+namespace tenon::core {
+namespace {
+
+tn_table table_of(const tn_dataset& dataset) {
+  require(dataset.describe && dataset.read, "the dataset lacks describe or read");
+  return received(dataset.describe(dataset.state), "the dataset's table");
+}
+
+std::vector<tn_column> columns_of(const tn_table& table) {
+  std::vector<tn_column> columns;
+  for (const tn_column* column : given_array(table.columns, table.column_count, "the columns")) {
+    columns.push_back(received(column, "a column"));
+    columns.back().name = or_empty(column->name);
+  }
+  return columns;
+}
+
+bool is_labels(const tn_column& column) { return std::string_view(column.name) == TN_LABELS; }
+
+}  // namespace
+
+BatchReader::BatchReader(const tn_dataset* dataset, const Graph& model)
+    : model_(model), dataset_(received(dataset, "the dataset")) {
+  if (dataset_.adapt) check(dataset_.adapt(dataset_.state, model.get()));
+  table_ = table_of(dataset_);
+  source_ = table_.source ? table_.source : "the data";
+  columns_ = columns_of(table_);
+  label_place_ = std::find_if(columns_.begin(), columns_.end(), is_labels) - columns_.begin();
+  require(table_.row_count > 0 && !columns_.empty(), source_, " has no rows");
+}
+
+Shape BatchReader::shape_of(size_t column, int64_t rows) const {
+  Shape shape{rows};
+  shape.insert(shape.end(), columns_[column].shape, columns_[column].shape + columns_[column].rank);
+  return shape;
+}
+
+// A model that computes its own loss may take the labels as an input.
+Batch BatchReader::arrange(const Tensors& columns) const {
+  const ValueId labels = model_.find(TN_LABELS);
+  const bool takes_labels = labels != TN_NONE && model_.value(labels)->kind == TN_VALUE_INPUT;
+  std::vector<NamedTensor> offered;
+  for (size_t place = 0; place < columns.size(); ++place) {
+    if (place != label_place_ || takes_labels)
+      offered.push_back({columns_[place].name, columns[place]});
+  }
+  Batch batch;
+  for (const size_t place : match_inputs(model_, offered, source_))
+    batch.inputs.push_back(offered[place].tensor);
+  if (label_column()) batch.labels = columns[label_place_];
+  return batch;
+}
+
+Batch BatchReader::describe(int64_t rows) const {
+  Tensors columns;
+  for (const tn_column& column : columns_)
+    columns.push_back(
+        Tensor::placeholder(model_.runtime(), DType{column.dtype}, shape_of(columns.size(), rows)));
+  return arrange(columns);
+}
+
+const Batch& BatchReader::read(std::span<const int64_t> rows) {
+  if (buffers_.empty() || buffers_[0].dim(0) != std::ssize(rows)) {
+    batch_ = {};
+    buffers_.clear();
+    Tensors fresh;
+    for (const tn_column& column : columns_)
+      fresh.push_back(Tensor::empty(model_.runtime(), DType{column.dtype},
+                                    shape_of(fresh.size(), std::ssize(rows))));
+    batch_ = arrange(fresh);
+    buffers_ = std::move(fresh);
+  }
+  check(dataset_.read(dataset_.state, rows.data(), rows.size(), handles(buffers_)));
+  return batch_;
+}
+
+Tensor BatchReader::read_labels(std::span<const int64_t> rows) const {
+  Tensors wanted(columns_.size());
+  wanted[label_place_] = Tensor::empty(model_.runtime(), DType{label_column()->dtype},
+                                       shape_of(label_place_, std::ssize(rows)));
+  check(dataset_.read(dataset_.state, rows.data(), rows.size(), handles(wanted)));
+  return wanted[label_place_];
+}
+
+// The standard fixes the generator's output, but not that of std::shuffle.
+std::vector<int64_t> row_order(int64_t rows, bool shuffle, int64_t seed, int64_t epoch) {
+  std::vector<int64_t> order(rows);
+  std::iota(order.begin(), order.end(), 0);
+  if (!shuffle) return order;
+  std::mt19937_64 generator(static_cast<uint64_t>(seed) * 0x9e3779b97f4a7c15U +
+                            static_cast<uint64_t>(epoch));
+  for (size_t left = order.size(); left > 1; --left)
+    std::swap(order[left - 1], order[generator() % left]);
+  return order;
+}
+
+}  // namespace tenon::core
+
+tn_error* tn_dataset_sizes(const tn_dataset* dataset, tn_dict** sizes) {
+  using namespace tenon;
+  using namespace tenon::core;
+  return guard([&] {
+    given(sizes, "the result");
+    Dict found;
+    for (const tn_column& column : columns_of(table_of(received(dataset, "the dataset")))) {
+      const ShapeView shape(column.shape, column.rank);
+      const bool has_limit = column.has_range && column.largest < INT64_MAX;
+      if (is_labels(column)) {
+        found.set("target_shape", shape);
+        if (has_limit) found.set("classes", column.largest + 1);
+      } else if (!found.has("input_shape")) {
+        found.set("input_shape", shape, "input_dtype", DType{column.dtype});
+        if (has_limit) found.set("input_limit", column.largest + 1);
+      }
+    }
+    *sizes = found.detach();
+  });
+}

@@ -1,0 +1,33 @@
+// The listeners of one trainer.
+#pragma once
+
+#include <tenon/handle.hpp>
+
+namespace tenon::core {
+
+class Listeners {
+ public:
+  void add(std::string name, Instance<tn_listener> listener);
+
+  bool want(uint64_t event) const { return (events_ & event) != 0; }
+  bool want_activation(const char* name) const;
+  bool want_gradient(const char* name) const;
+
+  /// Stops at the first that fails, and names it.
+  void notify(const tn_training_event& event) const;
+  /// Tells every one, and throws the first failure afterwards.
+  void notify_all(const tn_training_event& event) const;
+
+ private:
+  struct Entry {
+    std::string name;
+    Instance<tn_listener> listener;
+
+    void notify(const tn_training_event& event) const;
+  };
+
+  std::vector<Entry> entries_;
+  uint64_t events_ = 0;
+};
+
+}  // namespace tenon::core

@@ -1,0 +1,54 @@
+// What is minimised: from a model's output and a batch to a loss, and to the figures that judge it.
+#pragma once
+
+#include <tenon/trace.hpp>
+
+#include "training/batches.hpp"
+#include "training/settings.hpp"
+
+namespace tenon::core {
+
+/// Each has rank 0. Those that do not apply to the loss are empty.
+struct Score {
+  Tensor loss{};
+  Tensor count{};  ///< of the terms that the loss is the mean of
+  Tensor correct{};
+  Tensor squared_error{};
+  Tensor absolute_error{};
+};
+
+class Objective {
+ public:
+  Objective(const Graph& model, const Settings& settings, const BatchReader& data);
+
+  const std::string& loss() const { return loss_; }
+  /// The name of the value that the loss is taken from.
+  const std::string& prediction() const { return prediction_; }
+
+  /// Issues the ops. A figure that nothing uses costs nothing.
+  Score score(const Tensor& prediction, const Batch& batch) const;
+
+  /// The number of classes that labels must stay under, or 0 if they are not classes.
+  int64_t classes(const Tensor& prediction) const;
+
+ private:
+  Tensor next_tokens(const Batch& batch) const;
+  Tensor aligned(const Tensor& labels, const Shape& shape, const Tensor& prediction) const;
+  Score classify(const Tensor& prediction, const Tensor& labels) const;
+
+  Graph model_;
+  std::string source_;
+  std::string prediction_;
+  std::string loss_;
+};
+
+/// A batch as the first inputs of a trace: the model's, then the labels.
+Batch trace_batch(Trace& trace, const Batch& example);
+/// Those inputs' values.
+Tensors flatten(const Batch& batch);
+
+/// Fails at the first label that is not one of `classes`, naming its row. The labels are read only
+/// if their stated range leaves a doubt. With 0 classes it does nothing.
+void check_labels(const BatchReader& data, int64_t classes);
+
+}  // namespace tenon::core

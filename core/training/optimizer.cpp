@@ -1,0 +1,93 @@
+#include "training/optimizer.hpp"
+
+#include <cmath>
+#include <tenon/ops.hpp>
+#include <unordered_set>
+
+namespace tenon::core {
+namespace {
+
+/// Exporters store attention masks as weights. One holds a value that is not finite or lies beyond
+/// 1e30 either way, or nothing but 0 and one value under -1000.
+template <class T>
+bool is_mask(std::span<const T> elements) {
+  double low = 0;
+  bool two_valued = true;
+  for (const T element : elements) {
+    const auto value = element_cast<double>(element);
+    if (!(std::abs(value) <= 1e30)) return true;
+    if (!two_valued || value == 0) continue;
+    if (low == 0) low = value;
+    two_valued = value == low;
+  }
+  return two_valued && low < -1000;
+}
+
+bool is_mask(const Tensor& weight) {
+  const Tensor host = weight.to_host();
+  return visit_dtype(host.dtype(),
+                     [&]<class T>(T) { return is_mask(std::span(host.data<T>(), host.size())); });
+}
+
+}  // namespace
+
+Tensors Optimizer::trainable(const Graph& forward) {
+  const tn_graph_info& info = forward.info();
+  const std::unordered_set<ValueId> updated(info.updated, info.updated + info.update_count);
+  Tensors weights;
+  for (ValueId id = 0; id < forward.value_count(); ++id) {
+    const Value value = forward.value(id);
+    if (value->kind != TN_VALUE_VARIABLE || !is_floating(value.dtype()) || value->rank < 1 ||
+        updated.contains(id))
+      continue;
+    Known& known = known_[value->tensor];
+    if (!known.weight) known = {value.tensor(), is_mask(value.tensor()), {}};
+    if (!known.is_mask) weights.push_back(known.weight);
+  }
+  return weights;
+}
+
+void Optimizer::clip(std::span<Tensor> gradients) const {
+  if (settings_.clip_norm == 0) return;
+  const ModeScope label = labelled(gradients[0].runtime(), "clipping");
+  Tensor squares;
+  for (const Tensor& gradient : gradients) {
+    const Tensor part = cast(sum(gradient * gradient), DType::float32);
+    squares = squares ? squares + part : part;
+  }
+  const Tensor factor =
+      minimum(settings_.clip_norm / (sqrt(squares) + 1e-6), scalar_like(squares, 1));
+  for (Tensor& gradient : gradients) gradient = gradient * cast(factor, gradient.dtype());
+}
+
+const Tensors& Optimizer::state_of(const Tensor& weight, std::initializer_list<const char*> names) {
+  Tensors& state = known_.at(weight.get()).state;
+  for (size_t index = state.size(); index < names.size(); ++index) {
+    state.push_back(
+        Tensor::variable(cat(weight.name(), '#', names.begin()[index]),
+                         Tensor::filled(weight.runtime(), weight.dtype(), weight.shape(), 0)));
+  }
+  return state;
+}
+
+void Optimizer::update(const Tensor& weight, const Tensor& gradient, const Tensor& rate,
+                       const Tensor& step) {
+  const ModeScope label = labelled(weight.runtime(), weight.info().name);
+  const Tensor typed_rate = cast(rate, weight.dtype());
+  Tensors state;
+  Tensors next;
+  if (settings_.optimizer == "sgd") {
+    if (settings_.momentum != 0) state = state_of(weight, {"velocity"});
+    next = sgd(weight, gradient, typed_rate, state.empty() ? Tensor() : state[0],
+               settings_.momentum, settings_.weight_decay);
+  } else {
+    state = state_of(weight, {"mean", "square"});
+    next =
+        adam(weight, gradient, typed_rate, step, state[0], state[1],
+             {.weight_decay = settings_.weight_decay, .decoupled = settings_.optimizer == "adamw"});
+  }
+  weight.assign(next[0]);
+  for (size_t index = 0; index < state.size(); ++index) state[index].assign(next[index + 1]);
+}
+
+}  // namespace tenon::core

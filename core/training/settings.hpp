@@ -1,0 +1,32 @@
+// A trainer's settings, checked and typed. c/trainer.h says what they mean.
+#pragma once
+
+#include <optional>
+#include <tenon/dict.hpp>
+
+namespace tenon::core {
+
+struct Settings {
+  explicit Settings(const Dict& stated);
+
+  std::string loss;  ///< empty: from the labels
+  std::string loss_on;
+  std::string optimizer;
+  double rate;
+  double momentum;
+  double weight_decay;
+  std::string schedule;
+  int64_t warmup;
+  double clip_norm;  ///< 0: none
+  bool frozen_batch_norm;
+  int64_t batch_size;
+  std::optional<int64_t> epochs;
+  std::optional<int64_t> steps;
+  bool shuffle;
+  bool drop_last;
+
+  /// What the schedule makes of the rate at a step, from 0, of `total`.
+  double rate_factor(int64_t step, int64_t total) const;
+};
+
+}  // namespace tenon::core

@@ -1,0 +1,275 @@
+// The one training loop.
+#include <cmath>
+
+#include "arguments.hpp"
+#include "training/evaluation.hpp"
+#include "training/step.hpp"
+
+using namespace tenon;
+using namespace tenon::core;
+
+struct tn_trainer {
+  tn_trainer(tn_graph* graph, const Dict& stated)
+      : model(graph),
+        settings(stated),
+        seed(model.runtime().option("seed").as_int),
+        collector(model.runtime().option_text("collector")),
+        random_state(
+            Tensor::variable("#random", Tensor::from<int64_t>(model.runtime(), {2}, {seed, 0}))),
+        executor(start_executor(model.runtime())),
+        rate(settings.rate) {}
+
+  const Graph model;
+  const Settings settings;
+  const int64_t seed;
+  const std::string collector;
+  const Tensor random_state;
+  const Instance<tn_executor> executor;
+  Optimizer optimizer{settings};
+  Listeners listeners;
+  Cancellation cancellation;
+  double rate;
+  bool stop = false;
+  // Over all calls of fit, which go on from one another.
+  int64_t updates = 0;
+  int64_t epochs_begun = 0;
+};
+
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+/// One call of fit.
+class Fit {
+ public:
+  /// Plans every step that the run will take, so that what cannot be done is known before the
+  /// first.
+  Fit(tn_trainer& trainer, const tn_dataset* dataset)
+      : trainer_(trainer),
+        settings_(trainer.settings),
+        runtime_(trainer.model.runtime()),
+        data_(dataset, trainer.model),
+        objective_(trainer.model, settings_, data_),
+        batch_size_(std::min(settings_.batch_size, data_.row_count())),
+        rate_(Tensor::empty(runtime_, DType::float32, {})),
+        number_(Tensor::empty(runtime_, DType::int64, {})) {
+    require(!settings_.drop_last || settings_.batch_size <= data_.row_count(), data_.source(),
+            " has ", data_.row_count(), " rows: dropping the last batch, short of ",
+            settings_.batch_size, ", leaves none");
+    const int64_t rest = settings_.drop_last ? 0 : data_.row_count() % batch_size_;
+    steps_per_epoch_ = data_.row_count() / batch_size_ + (rest ? 1 : 0);
+
+    event_.trainer = &trainer;
+    const int64_t epochs = settings_.epochs.value_or(settings_.steps ? INT64_MAX : 1);
+    event_.total_iterations =
+        std::min(settings_.steps.value_or(INT64_MAX),
+                 std::min(epochs, INT64_MAX / steps_per_epoch_) * steps_per_epoch_);
+    event_.total_epochs = event_.total_iterations / steps_per_epoch_ +
+                          (event_.total_iterations % steps_per_epoch_ ? 1 : 0);
+
+    prepare(batch_size_);
+    if (rest && event_.total_iterations >= steps_per_epoch_) {
+      in_context(cat("the last batch of ", data_.source(), ", which has ", rest,
+                     rest == 1 ? " row" : " rows"),
+                 [&] { prepare(rest); });
+    }
+    check_labels(data_, usual().step.classes);
+  }
+
+  Dict report() const {
+    std::vector<std::string> names;
+    for (const Tensor& weight : usual().step.trained) names.push_back(weight.name());
+    return usual().report.clone().set("loss", objective_.loss(), "trained", names,
+                                      "trained_elements", trained_elements());
+  }
+
+  void run(const tn_dataset* held_out) {
+    if (held_out)
+      evaluation_.emplace(trainer_.model, settings_, *trainer_.executor.get(), held_out);
+    const size_t tensors = usual().step.trained.size();
+    runtime_.log(TN_LOG_INFO, "training ", tensors, " tensors of ", trained_elements(),
+                 " weights in all, by ", objective_.loss(), " and ", settings_.optimizer);
+    trainer_.stop = false;
+    try {
+      notify(TN_ON_TRAINING_START, Dict::of("trained_tensors", tensors, "trained_elements",
+                                            trained_elements(), "rows", data_.row_count()));
+      last_step_ended_ = Clock::now();
+      for (int64_t epoch = 0; !is_over(); ++epoch) run_epoch(epoch);
+      trainer_.cancellation.throw_if_requested();
+    } catch (...) {
+      tn_error_release(guard([&] { announce_end(); }));
+      throw;
+    }
+    announce_end();
+  }
+
+ private:
+  struct Prepared {
+    StepGraph step;
+    LoadedProgram program;
+    Dict report;
+  };
+
+  const Prepared& usual() const { return prepared_.at(batch_size_); }
+  bool is_over() const { return trainer_.stop || event_.iteration == event_.total_iterations; }
+
+  int64_t trained_elements() const {
+    int64_t count = 0;
+    for (const Tensor& weight : usual().step.trained) count += weight.size();
+    return count;
+  }
+
+  Tensors inputs_for(const Batch& batch) const {
+    Tensors inputs = flatten(batch);
+    inputs.insert(inputs.end(), {rate_, number_});
+    return inputs;
+  }
+
+  void prepare(int64_t rows) {
+    const Batch example = data_.describe(rows);
+    const tn_mode mode{sizeof mode, 1, settings_.frozen_batch_norm, trainer_.random_state.get(),
+                       nullptr};
+    Prepared& prepared = prepared_[rows];
+    prepared.step = build_step({trainer_.model, objective_, trainer_.optimizer, trainer_.listeners,
+                                trainer_.collector, mode},
+                               example);
+    prepared.program = LoadedProgram(*trainer_.executor.get(), prepared.step.graph);
+    prepared.report = prepared.program.plan(inputs_for(example));
+  }
+
+  void run_epoch(int64_t epoch) {
+    trainer_.cancellation.throw_if_requested();
+    event_.epoch = epoch;
+    notify(TN_ON_EPOCH_START);
+    const std::vector<int64_t> order =
+        row_order(data_.row_count(), settings_.shuffle, trainer_.seed, trainer_.epochs_begun++);
+    double loss_sum = 0;
+    int64_t done = 0;
+    for (int64_t step = 0; step < steps_per_epoch_ && !is_over(); ++step) {
+      trainer_.cancellation.throw_if_requested();
+      run_step(std::span(order).subspan(done, std::min(batch_size_, data_.row_count() - done)));
+      loss_sum += event_.loss * static_cast<double>(event_.rows);
+      done += event_.rows;
+    }
+    event_.loss = loss_sum / static_cast<double>(std::max<int64_t>(done, 1));
+    if (evaluation_) notify(TN_ON_EVALUATION, evaluation_->run(trainer_.cancellation));
+    notify(TN_ON_EPOCH_END);
+  }
+
+  void run_step(std::span<const int64_t> rows) {
+    event_.rows = std::ssize(rows);
+    event_.learning_rate =
+        trainer_.rate * settings_.rate_factor(event_.iteration, event_.total_iterations);
+    *rate_.mutable_data<float>() = static_cast<float>(event_.learning_rate);
+    *number_.mutable_data<int64_t>() = trainer_.updates + 1;
+
+    const Tensors outputs =
+        prepared_.at(event_.rows).program.run(inputs_for(data_.read(rows)), observe, this);
+    ++trainer_.updates;
+    event_.loss = outputs[0].item();
+    require(std::isfinite(event_.loss), "the loss is ", event_.loss, " at iteration ",
+            event_.iteration, "; look for such values in the data, or try a lower learning rate");
+
+    const Clock::time_point now = Clock::now();
+    event_.milliseconds =
+        std::chrono::duration<double, std::milli>(now - std::exchange(last_step_ended_, now))
+            .count();
+    notify(TN_ON_ITERATION);
+    ++event_.iteration;
+  }
+
+  static tn_error* observe(void* context, int64_t point, tn_tensor* const* tensors,
+                           uint64_t count) {
+    return guard([&] {
+      Fit& fit = *static_cast<Fit*>(context);
+      const StepGraph& step = fit.prepared_.at(fit.event_.rows).step;
+      const auto& names = point == TN_ON_FORWARD ? step.activations : step.gradients;
+      Dict named;
+      for (uint64_t index = 0; index < count; ++index)
+        named.set(names.at(index).c_str(), Tensor(tensors[index]));
+      fit.notify(point, {}, named);
+    });
+  }
+
+  tn_training_event event(uint64_t type, const Dict& figures, const Dict& tensors = {}) const {
+    tn_training_event result = event_;
+    result.type = type;
+    result.figures = figures.get();
+    result.tensors = tensors.get();
+    return result;
+  }
+
+  void notify(uint64_t type, const Dict& figures = {}, const Dict& tensors = {}) const {
+    trainer_.listeners.notify(event(type, figures, tensors));
+  }
+
+  void announce_end() const {
+    const Dict& report = usual().report;
+    const Dict figures = Dict::of("peak_bytes", runtime_.memory_usage().peak, "recomputed_ops",
+                                  report.at<int64_t>("recomputed_ops", 0), "fallback_ops",
+                                  report.at<int64_t>("fallback_ops", 0));
+    trainer_.listeners.notify_all(event(TN_ON_TRAINING_END, figures));
+  }
+
+  tn_trainer& trainer_;
+  const Settings& settings_;
+  RuntimeRef runtime_;
+  BatchReader data_;
+  Objective objective_;
+  int64_t batch_size_;
+  int64_t steps_per_epoch_ = 0;
+  Tensor rate_, number_;
+  std::map<int64_t, Prepared> prepared_;  ///< by the rows in a batch
+  std::optional<Evaluation> evaluation_;
+  tn_training_event event_ = sized<tn_training_event>();
+  Clock::time_point last_step_ended_;
+};
+
+}  // namespace
+
+tn_error* tn_trainer_create(tn_graph* model, const tn_dict* settings, tn_trainer** trainer) {
+  return guard([&] {
+    given(trainer, "the result");
+    *trainer = new tn_trainer(given(model, "the model"), Dict(settings));
+  });
+}
+
+void tn_trainer_release(tn_trainer* trainer) { delete trainer; }
+
+tn_error* tn_trainer_add_listener(tn_trainer* trainer, const char* name,
+                                  const tn_listener* listener) {
+  return guard([&] {
+    Instance<tn_listener> owned;
+    *owned.out() = received(listener, "the listener");
+    given(trainer, "the trainer")->listeners.add(or_empty(name), std::move(owned));
+  });
+}
+
+tn_error* tn_trainer_fit(tn_trainer* trainer, const tn_dataset* data, const tn_dataset* held_out) {
+  return guard([&] { Fit(*given(trainer, "the trainer"), data).run(held_out); });
+}
+
+tn_error* tn_trainer_evaluate(tn_trainer* trainer, const tn_dataset* data, tn_dict** figures) {
+  return guard([&] {
+    given(figures, "the result");
+    given(trainer, "the trainer");
+    *figures = Evaluation(trainer->model, trainer->settings, *trainer->executor.get(), data)
+                   .run(trainer->cancellation)
+                   .detach();
+  });
+}
+
+tn_error* tn_trainer_plan(tn_trainer* trainer, const tn_dataset* data, tn_dict** report) {
+  return guard([&] {
+    given(report, "the result");
+    *report = Fit(*given(trainer, "the trainer"), data).report().detach();
+  });
+}
+
+void tn_trainer_cancel(tn_trainer* trainer) { trainer->cancellation.request(); }
+tn_graph* tn_trainer_model(tn_trainer* trainer) { return trainer->model.get(); }
+void tn_trainer_stop(tn_trainer* trainer) { trainer->stop = true; }
+void tn_trainer_set_learning_rate(tn_trainer* trainer, double rate) { trainer->rate = rate; }
+uint32_t tn_trainer_park(tn_trainer* trainer, double milliseconds) {
+  return trainer->cancellation.wait(milliseconds);
+}
