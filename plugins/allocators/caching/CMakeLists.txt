@@ -1,0 +1,1 @@
+tenon_add_bundled_plugin(allocator_caching SOURCES caching.cpp PROVIDES allocator:caching)

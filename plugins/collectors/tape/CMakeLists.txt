@@ -1,0 +1,1 @@
+tenon_add_bundled_plugin(collector_tape SOURCES tape.cpp PROVIDES collector:tape)

@@ -1,0 +1,15 @@
+find_package(nlohmann_json 3 REQUIRED)
+
+tenon_add_bundled_plugin(executor_graph
+  SOURCES
+    arena.cpp
+    backends.cpp
+    claims.cpp
+    compile.cpp
+    executor.cpp
+    plan.cpp
+    profile.cpp
+    schedule.cpp
+    storage.cpp
+  PROVIDES executor:graph
+  LIBRARIES nlohmann_json::nlohmann_json)

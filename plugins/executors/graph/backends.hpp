@@ -1,0 +1,29 @@
+// The backends to ask, and the devices that they compute on.
+#pragma once
+
+#include <tenon/runtime.hpp>
+
+namespace tenon::planner {
+
+using DeviceId = uint32_t;
+inline constexpr DeviceId host = 0;
+
+struct ChosenBackend {
+  std::string name;
+  const tn_backend* table;
+  DeviceId device;
+};
+
+struct Backends {
+  explicit Backends(RuntimeRef runtime);
+
+  /// Whether work on this one is work that a better one was meant to do.
+  bool is_fallback(const ChosenBackend& backend) const {
+    return backend.name == "reference" && &backend != &order.front();
+  }
+
+  std::vector<ChosenBackend> order;
+  std::vector<tn_device*> devices;
+};
+
+}  // namespace tenon::planner

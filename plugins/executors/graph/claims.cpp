@@ -1,0 +1,148 @@
+#include "claims.hpp"
+
+#include <queue>
+#include <set>
+#include <tenon/builder.hpp>
+
+namespace tenon::planner {
+namespace {
+
+// Far more than any chain of composites; reached only by a lowering that gives its own op back.
+constexpr int most_lowerings = 32;
+
+bool is_observation(const Node& node) { return node.is(TN_OBSERVE_OP, TN_CORE_DOMAIN); }
+
+/// One round of asking the backends.
+class Round {
+ public:
+  /// The nodes in `alone` get groups of their own.
+  Round(const Graph& graph, const Backends& backends, const std::vector<bool>& alone)
+      : graph_(graph), backends_(backends), taken_(graph.node_count(), 1) {
+    std::vector<uint8_t> all_but_one(graph.node_count(), 1);
+    for (NodeId id = 0, end = 0; id < graph.node_count(); ++id) {
+      // No group reaches across an observation.
+      for (end = std::max(end, id); end < graph.node_count() && !is_observation(graph.node(end));
+           ++end)
+        taken_[end] = alone[end];
+      if (is_observation(graph.node(id))) {
+        claims.push_back({nullptr, {id}});
+      } else if (alone[id]) {
+        all_but_one[id] = 0;
+        ask(id, all_but_one);
+      } else if (!taken_[id]) {
+        ask(id, taken_);
+      }
+    }
+  }
+
+  std::vector<Claim> claims;
+  std::vector<NodeId> declined;
+
+ private:
+  void ask(NodeId id, std::vector<uint8_t>& taken) {
+    for (const ChosenBackend& backend : backends_.order) {
+      NodeId group[TN_MAX_GROUP];
+      uint64_t count = 0;
+      check(backend.table->claim(backend.table->state, graph_.get(), id, taken.data(), group,
+                                 &count));
+      if (count == 0) continue;
+      if (count > TN_MAX_GROUP || group[0] != id)
+        fail(TN_INTERNAL, "the backend ", backend.name, " claimed a group that is not one");
+      std::sort(group, group + count);
+      for (const NodeId member : std::span(group, count)) {
+        if (member >= taken.size() || std::exchange(taken[member], 1))
+          fail(TN_INTERNAL, "the backend ", backend.name, " claimed a node that is taken");
+      }
+      claims.push_back({&backend, {group, group + count}});
+      return;
+    }
+    taken[id] = 1;
+    declined.push_back(id);
+  }
+
+  const Graph& graph_;
+  const Backends& backends_;
+  std::vector<uint8_t> taken_;
+};
+
+/// Each group where its last node stands, or as soon after as its inputs are there. Groups that
+/// wait for one another are left out.
+std::vector<size_t> running_order(const Graph& graph, const std::vector<Claim>& claims) {
+  std::vector<size_t> owner(graph.node_count());
+  for (size_t index = 0; index < claims.size(); ++index) {
+    for (const NodeId node : claims[index].nodes) owner[node] = index;
+  }
+  std::vector<std::vector<size_t>> followers(claims.size());
+  std::vector<size_t> waiting(claims.size());
+  for (NodeId node = 0; node < graph.node_count(); ++node) {
+    for (const ValueId input : graph.node(node).inputs()) {
+      const NodeId producer = input == TN_NONE ? TN_NONE : graph.value(input)->producer;
+      if (producer == TN_NONE || owner[producer] == owner[node]) continue;
+      followers[owner[producer]].push_back(owner[node]);
+      ++waiting[owner[node]];
+    }
+  }
+
+  std::priority_queue<NodeId, std::vector<NodeId>, std::greater<>> ready;
+  for (size_t index = 0; index < claims.size(); ++index) {
+    if (!waiting[index]) ready.push(claims[index].nodes.back());
+  }
+  std::vector<size_t> order;
+  while (!ready.empty()) {
+    order.push_back(owner[ready.top()]);
+    ready.pop();
+    for (const size_t follower : followers[order.back()]) {
+      if (--waiting[follower] == 0) ready.push(claims[follower].nodes.back());
+    }
+  }
+  return order;
+}
+
+/// The earliest group that was left out waits for a later one, so it has several nodes.
+const Claim& first_stuck(const std::vector<Claim>& claims, const std::vector<size_t>& order) {
+  std::vector<bool> placed(claims.size());
+  for (const size_t index : order) placed[index] = true;
+  size_t index = 0;
+  while (placed[index] || claims[index].nodes.size() == 1) ++index;
+  return claims[index];
+}
+
+void check_lowerable(const Graph& graph, std::span<const NodeId> nodes) {
+  std::set<std::string> refused;
+  for (const NodeId id : nodes) {
+    const Node node = graph.node(id);
+    if (find_op(graph.runtime(), node->op, node->domain, node->version).lower) continue;
+    refused.insert(
+        cat(node.domain(), '.', node.op(),
+            node.input(0) == TN_NONE ? "" : cat(" of ", graph.value(node.input(0)).dtype())));
+  }
+  if (!refused.empty())
+    fail(TN_UNSUPPORTED, graph.source(), " uses ops that no backend takes: ", join(refused));
+}
+
+}  // namespace
+
+ClaimedGraph claim_all(Graph specialized, const Backends& backends) {
+  ClaimedGraph result{std::move(specialized), {}};
+  Graph& graph = result.graph;
+  std::vector<bool> alone(graph.node_count());
+  for (int lowerings = 0; lowerings < most_lowerings;) {
+    Round round(graph, backends, alone);
+    if (!round.declined.empty()) {
+      check_lowerable(graph, round.declined);
+      graph = graph.lower(round.declined);
+      alone.assign(graph.node_count(), false);
+      ++lowerings;
+      continue;
+    }
+    const std::vector<size_t> order = running_order(graph, round.claims);
+    if (order.size() == round.claims.size()) {
+      for (const size_t index : order) result.claims.push_back(std::move(round.claims[index]));
+      return result;
+    }
+    for (const NodeId node : first_stuck(round.claims, order).nodes) alone[node] = true;
+  }
+  fail(TN_INTERNAL, graph.source(), ": the lowering of its ops never ends");
+}
+
+}  // namespace tenon::planner

@@ -1,0 +1,305 @@
+#include "compile.hpp"
+
+#include <tenon/plugin/layout.hpp>
+
+namespace tenon::planner {
+namespace {
+
+/// Where and how a value is wanted, or is to be had.
+struct Placement {
+  Layout layout;
+  DeviceId device;
+  const ChosenBackend* backend;  ///< whose tag it is, or who should convert to it; may be null
+
+  bool serves(const Placement& wanted, ShapeView shape) const {
+    return device == wanted.device && layout.matches(wanted.layout, shape) &&
+           (!layout.tag || backend == wanted.backend);
+  }
+};
+
+/// A value in one placement.
+struct Form {
+  Placement placement;
+  Operand operand;
+};
+
+class Compiler {
+ public:
+  Compiler(const Graph& graph, const Backends& backends)
+      : graph_(graph), backends_(backends), forms_(graph.value_count()) {
+    for (ValueId id = 0; id < graph.value_count(); ++id) {
+      if (graph.value(id)->kind != TN_VALUE_RESULT) add_source(id);
+    }
+    const tn_graph_info& info = graph.info();
+    for (uint32_t index = 0; index < info.input_count; ++index)
+      region_of(info.inputs[index]).input = index;
+    for (const ValueId id : std::span(info.updated, info.update_count))
+      region_of(id).invariant = false;
+  }
+
+  void add(const Claim& claim) {
+    if (!claim.backend) return add_observation(graph_.node(claim.nodes[0]));
+    const Node first = graph_.node(claim.nodes[0]);
+    try {
+      add_group(claim);
+    } catch (const Error& error) {
+      fail(error.code(), graph_.source(), ": node ", quote(first->name), " (", first.op(), ") on ",
+           claim.backend->name, ": ", error.what());
+    }
+  }
+
+  TaskGraph finish() {
+    const tn_graph_info& info = graph_.info();
+    for (uint64_t index = 0; index < info.update_count; ++index) {
+      const RegionId next = own_region(info.updates[index]);
+      result_.regions[next].replaces = forms_[info.updated[index]][0].operand.region;
+    }
+    for (uint32_t index = 0; index < info.output_count; ++index) {
+      const RegionId output = own_region(info.outputs[index]);
+      result_.regions[output].output = index;
+      result_.outputs.push_back(placeholder(info.outputs[index]));
+    }
+    return std::move(result_);
+  }
+
+ private:
+  Region& region_of(ValueId id) { return result_.regions[forms_[id][0].operand.region]; }
+
+  Tensor placeholder(ValueId id) const {
+    const Value value = graph_.value(id);
+    return Tensor::placeholder(graph_.runtime(), value.dtype(), to_shape(value.shape()));
+  }
+
+  Placement row_major(ValueId id, DeviceId device) const {
+    const Value value = graph_.value(id);
+    return {Layout::row_major(value.dtype(), value.shape()), device, nullptr};
+  }
+
+  RegionId add_region(Region region) {
+    result_.regions.push_back(std::move(region));
+    return static_cast<RegionId>(result_.regions.size() - 1);
+  }
+
+  void add_source(ValueId id) {
+    const Value value = graph_.value(id);
+    const Placement placement = row_major(id, host);
+    Region region{.source = Region::Source::input, .bytes = placement.layout.bytes};
+    if (value->kind != TN_VALUE_INPUT) {
+      const bool is_constant = value->kind == TN_VALUE_CONSTANT;
+      region.source = is_constant ? Region::Source::constant : Region::Source::variable;
+      region.tensor = is_constant ? value.tensor().to_host() : value.tensor();
+      region.invariant = true;
+    }
+    forms_[id].push_back({placement, {add_region(std::move(region)), 0}});
+  }
+
+  Task start_task(Task::Kind kind, DeviceId device, std::vector<Operand> inputs) const {
+    Task task{.kind = kind, .device = device, .stage = stage_, .inputs = std::move(inputs)};
+    task.invariant = kind != Task::Kind::observation &&
+                     std::all_of(task.inputs.begin(), task.inputs.end(), [&](const Operand& input) {
+                       return result_.regions[input.region].invariant;
+                     });
+    return task;
+  }
+
+  Form add_output(Task& task, const Placement& placement) {
+    task.outputs.push_back(add_region({.bytes = placement.layout.bytes,
+                                       .device = placement.device,
+                                       .invariant = task.invariant}));
+    task.bytes_moved += placement.layout.bytes;
+    return {placement, {task.outputs.back(), 0}};
+  }
+
+  /// A task of one input and one output.
+  Form add_move(Task task, ValueId id, const Placement& to) {
+    const Form form = add_output(task, to);
+    task.bytes_moved *= 2;
+    task.shapes = to_string(placeholder(id));
+    result_.tasks.push_back(std::move(task));
+    return form;
+  }
+
+  Form add_copy(ValueId id, const Form& from, DeviceId device, bool may_hoist = true) {
+    Task task = start_task(Task::Kind::copy, device == host ? from.placement.device : device,
+                           {from.operand});
+    task.invariant &= may_hoist;
+    task.name = "copy";
+    return add_move(std::move(task), id, row_major(id, device));
+  }
+
+  Form add_conversion(ValueId id, const Form& from, const Placement& to) {
+    const Value value = graph_.value(id);
+    const tn_layout source = from.placement.layout.to_c();
+    const tn_layout target = to.layout.to_c();
+    const tn_conversion conversion{sizeof conversion, value->dtype, 0,      value.shape().size(),
+                                   value->shape,      &source,      &target};
+    Task task = start_task(Task::Kind::kernel, to.device, {from.operand});
+    const auto ask = [&](const ChosenBackend* backend) {
+      if (task.kernel->launch || !backend || backend->device != to.device ||
+          !backend->table->convert)
+        return;
+      check(backend->table->convert(backend->table->state, &conversion, task.kernel.out()));
+    };
+    ask(source.tag ? from.placement.backend : to.backend);
+    if (!source.tag && !target.tag) {
+      for (const ChosenBackend& backend : backends_.order) ask(&backend);
+    }
+    if (!task.kernel->launch)
+      fail(TN_INTERNAL, "no backend converts the layout of a ", placeholder(id));
+    task.name = task.kernel->name && *task.kernel->name ? task.kernel->name : "convert";
+    return add_move(std::move(task), id, to);
+  }
+
+  /// Each form is made once, and serves all who want it. Row-major is the common ground between
+  /// devices and between backends' tags.
+  Form obtain(ValueId id, const Placement& wanted) {
+    const ShapeView shape = graph_.value(id).shape();
+    for (const Form& form : forms_[id]) {
+      if (form.placement.serves(wanted, shape)) return form;
+    }
+    Form form = forms_[id][0];
+    const Placement& had = form.placement;
+    if (had.device != wanted.device && wanted.layout.is_row_major(shape)) {
+      form = add_copy(id, obtain(id, row_major(id, wanted.device == host ? had.device : host)),
+                      wanted.device);
+    } else if (had.device != wanted.device ||
+               (had.layout.tag && wanted.layout.tag && had.backend != wanted.backend)) {
+      form = add_conversion(id, obtain(id, row_major(id, wanted.device)), wanted);
+    } else {
+      form = add_conversion(id, form, wanted);
+    }
+    return forms_[id].emplace_back(form);
+  }
+
+  /// Row-major on the host, in a region that is written in every run and is free to be given away.
+  RegionId own_region(ValueId id) {
+    const Form form = obtain(id, row_major(id, host));
+    const Region& region = result_.regions[form.operand.region];
+    const bool is_whole =
+        form.operand.offset == 0 && region.bytes == row_major(id, host).layout.bytes;
+    if (region.is_computed() && is_whole && !region.invariant && !region.escapes())
+      return form.operand.region;
+    return add_copy(id, form, host, false).operand.region;
+  }
+
+  Layout offer(ValueId id, const ChosenBackend& backend) const {
+    for (const auto& [placement, operand] : forms_[id]) {
+      if (placement.device == backend.device &&
+          (!placement.layout.tag || placement.backend == &backend))
+        return placement.layout;
+    }
+    return row_major(id, host).layout;
+  }
+
+  std::pair<std::vector<ValueId>, std::vector<ValueId>> operands_of(
+      std::span<const NodeId> nodes) const {
+    const auto is_inside = [&](NodeId node) {
+      return std::binary_search(nodes.begin(), nodes.end(), node);
+    };
+    std::vector<ValueId> inputs, outputs;
+    for (const NodeId node : nodes) {
+      for (const ValueId id : graph_.node(node).inputs()) {
+        if (id != TN_NONE && !is_inside(graph_.value(id)->producer) &&
+            std::find(inputs.begin(), inputs.end(), id) == inputs.end())
+          inputs.push_back(id);
+      }
+      for (const ValueId id : graph_.node(node).outputs()) {
+        const Value value = graph_.value(id);
+        const std::span readers = value.consumers();
+        if (value->escapes || readers.empty() ||
+            !std::all_of(readers.begin(), readers.end(), is_inside))
+          outputs.push_back(id);
+      }
+    }
+    return {inputs, outputs};
+  }
+
+  Instance<tn_kernel> prepare(const Claim& claim, std::span<const ValueId> inputs,
+                              std::span<const ValueId> outputs) {
+    std::vector<Layout> layouts;
+    std::vector<tn_layout> stated;
+    std::vector<const tn_layout*> offered;
+    std::vector<uint8_t> invariant;
+    layouts.reserve(inputs.size());
+    stated.reserve(inputs.size());
+    for (const ValueId id : inputs) {
+      offered.push_back(
+          &stated.emplace_back(layouts.emplace_back(offer(id, *claim.backend)).to_c()));
+      invariant.push_back(region_of(id).invariant);
+    }
+    const tn_group group{sizeof group,   graph_.get(),    claim.nodes.data(), claim.nodes.size(),
+                         inputs.data(),  inputs.size(),   outputs.data(),     outputs.size(),
+                         offered.data(), invariant.data()};
+    Instance<tn_kernel> kernel;
+    check(claim.backend->table->prepare(claim.backend->table->state, &group, kernel.out()));
+    return kernel;
+  }
+
+  void add_group(const Claim& claim) {
+    const auto [inputs, outputs] = operands_of(claim.nodes);
+    Instance<tn_kernel> kernel = prepare(claim, inputs, outputs);
+    const auto placement = [&](ValueId id, const tn_layout* layout) {
+      return Placement{Layout::from_c(*layout, graph_.value(id).shape().size()),
+                       claim.backend->device, claim.backend};
+    };
+
+    std::vector<Operand> operands;
+    for (size_t index = 0; index < inputs.size(); ++index)
+      operands.push_back(
+          obtain(inputs[index], placement(inputs[index], kernel->inputs[index])).operand);
+    Task task = start_task(Task::Kind::kernel, claim.backend->device, operands);
+    for (size_t index = 0; index < outputs.size(); ++index) {
+      const tn_result& result = *kernel->outputs[index];
+      const Placement placed = placement(outputs[index], result.layout);
+      if (result.is_view) {
+        const Operand& viewed = operands.at(result.view_input);
+        forms_[outputs[index]].push_back(
+            {placed, {viewed.region, viewed.offset + result.view_offset}});
+        task.outputs.push_back(none);
+      } else {
+        forms_[outputs[index]].push_back(add_output(task, placed));
+      }
+    }
+    if (std::count(task.outputs.begin(), task.outputs.end(), none) == std::ssize(task.outputs))
+      return;
+    if (!kernel->launch) fail(TN_INTERNAL, "the kernel cannot be launched");
+
+    const Node first = graph_.node(claim.nodes[0]);
+    task.name = kernel->name && *kernel->name ? kernel->name : first.op();
+    task.label = first->name;
+    for (size_t index = 0; index < inputs.size(); ++index) {
+      task.shapes += cat(index ? " " : "", graph_.value(inputs[index]).shape());
+      task.bytes_moved += kernel->inputs[index]->bytes;
+    }
+    task.kernel = std::move(kernel);
+    result_.tasks.push_back(std::move(task));
+  }
+
+  void add_observation(const Node& node) {
+    std::vector<Operand> operands;
+    for (const ValueId id : node.inputs())
+      operands.push_back(obtain(id, row_major(id, host)).operand);
+    Task task = start_task(Task::Kind::observation, host, operands);
+    task.name = "observation";
+    task.point = node.attrs().at<int64_t>("point", 0);
+    for (const ValueId id : node.inputs()) task.shown.push_back(placeholder(id));
+    result_.tasks.push_back(std::move(task));
+    ++stage_;
+  }
+
+  const Graph& graph_;
+  const Backends& backends_;
+  std::vector<std::vector<Form>> forms_;  ///< by value; the first is the one that it was made in
+  TaskGraph result_;
+  uint32_t stage_ = 0;
+};
+
+}  // namespace
+
+TaskGraph compile(const ClaimedGraph& claimed, const Backends& backends) {
+  Compiler compiler(claimed.graph, backends);
+  for (const Claim& claim : claimed.claims) compiler.add(claim);
+  return compiler.finish();
+}
+
+}  // namespace tenon::planner

@@ -1,0 +1,233 @@
+#include "plan.hpp"
+
+#include <set>
+#include <tenon/builder.hpp>
+
+#include "compile.hpp"
+
+namespace tenon::planner {
+namespace {
+
+Dict report_claims(const ClaimedGraph& claimed, const Backends& backends) {
+  std::vector<std::string> names, ops, takers;
+  std::set<std::string> fallen;
+  int64_t fallbacks = 0;
+  for (const Claim& claim : claimed.claims) {
+    if (!claim.backend) continue;
+    for (const NodeId id : claim.nodes) {
+      const Node node = claimed.graph.node(id);
+      names.emplace_back(node->name);
+      ops.emplace_back(node.op());
+      takers.push_back(claim.backend->name);
+      if (!backends.is_fallback(*claim.backend)) continue;
+      ++fallbacks;
+      fallen.insert(cat(
+          node.op(), " of ",
+          claimed.graph.value(node.input(0) == TN_NONE ? node.output() : node.input(0)).dtype()));
+    }
+  }
+  if (fallbacks)
+    claimed.graph.runtime().log(TN_LOG_WARNING, fallbacks,
+                                fallbacks == 1 ? " node falls" : " nodes fall",
+                                " back to the slow reference backend: ", join(fallen));
+  return Dict::of("fallback_ops", fallbacks, "recomputed_ops", 0, "node_names", names, "node_ops",
+                  ops, "node_backends", takers);
+}
+
+}  // namespace
+
+Resources::Resources(RuntimeRef owner)
+    : runtime(owner), backends(owner), arenas(backends.devices.size()) {
+  for (tn_device* device : backends.devices) streams.emplace_back(device);
+}
+
+Plan::Plan(const Graph& graph, std::span<const Tensor> inputs, Resources& resources)
+    : resources_(resources), source_(graph.source()) {
+  for (const Tensor& input : inputs)
+    inputs_.push_back(Tensor::placeholder(resources.runtime, input.dtype(), input.shape()));
+  const ModeScope inference(resources.runtime, sized<tn_mode>());
+  const ClaimedGraph claimed = claim_all(graph.specialize(inputs_), resources.backends);
+  graph_ = compile(claimed, resources.backends);
+  const Schedule schedule = make_schedule(graph_);
+  prologue_ = schedule.prologue;
+  storage_ = assign_storage(graph_, schedule, resources.backends.devices.size());
+  bindings_.resize(storage_.blocks.size());
+  kept_.resize(storage_.blocks.size());
+  report_ = report_claims(claimed, resources.backends);
+  report_memory();
+}
+
+void Plan::report_memory() {
+  uint64_t arenas = 0, variables = 0, rest = 0;
+  for (const uint64_t bytes : storage_.arena_bytes) arenas += bytes;
+  for (const Block& block : storage_.blocks) {
+    if (block.place == Block::Place::arena) continue;
+    (graph_.regions[block.region].source == Region::Source::variable ? variables : rest) +=
+        block.bytes;
+  }
+  report_.set("memory_bytes", arenas + variables + rest, "arena_bytes", arenas, "variable_bytes",
+              variables);
+}
+
+bool Plan::accepts(std::span<const Tensor> inputs) const {
+  return std::equal(inputs.begin(), inputs.end(), inputs_.begin(),
+                    [](const Tensor& a, const Tensor& b) {
+                      return a.dtype() == b.dtype() && same(a.extents(), b.extents());
+                    });
+}
+
+void Plan::run(const tn_run& run) {
+  tn_error* error = guard([&] {
+    bind(run);
+    run_steps(run);
+    finish_streams();
+  });
+  // A device may still be using what is held.
+  if (error) tn_error_release(guard([&] { finish_streams(); }));
+  held_.clear();
+  check(error);
+}
+
+void Plan::grow_arenas() {
+  for (DeviceId device = 0; device < resources_.arenas.size(); ++device) {
+    Buffer& arena = resources_.arenas[device];
+    if (arena && arena.size() >= storage_.arena_bytes[device]) continue;
+    tn_device* memory = resources_.backends.devices[device];
+    if (std::exchange(arena, {})) tn_device_purge(memory);
+    arena =
+        Buffer::allocate(memory, storage_.arena_bytes[device], resources_.streams[device].get());
+  }
+}
+
+// A variable is held only while it is used, or whoever writes to it next would have to copy it.
+Tensor Plan::outside_tensor(RegionId id, const tn_run& run) const {
+  const Region& region = graph_.regions[id];
+  if (region.source == Region::Source::input) return Tensor(run.inputs[region.input]).to_host();
+  if (region.source == Region::Source::constant) return region.tensor;
+  Tensor value;
+  check((region.invariant ? tn_variable_value : tn_variable_acquire)(region.tensor.get(),
+                                                                     value.out()));
+  return value;
+}
+
+void Plan::bind(BlockId block, tn_buffer* buffer, uint64_t offset) {
+  const tn_address start = tn_buffer_address(buffer);
+  bindings_[block] = {buffer, offset, {start.memory, start.offset + offset}};
+}
+
+void Plan::bind(const tn_run& run) {
+  const auto hold = [&](BlockId id, Tensor tensor) {
+    bind(id, tensor.info().buffer, tensor.info().byte_offset);
+    held_.push_back(std::move(tensor));
+  };
+  // Weights first: one that is copied out of its file gives the file's pages back.
+  for (BlockId id = 0;
+       id < storage_.blocks.size() && storage_.blocks[id].place == Block::Place::outside; ++id) {
+    hold(id, outside_tensor(storage_.blocks[id].region, run));
+  }
+  grow_arenas();
+  for (BlockId id = 0; id < storage_.blocks.size(); ++id) {
+    const Block& block = storage_.blocks[id];
+    if (block.place == Block::Place::arena) {
+      bind(id, resources_.arenas[block.device].get(), block.offset);
+    } else if (block.place == Block::Place::kept && !kept_[id]) {
+      kept_[id] = Buffer::allocate(resources_.backends.devices[block.device], block.bytes,
+                                   resources_.streams[block.device].get());
+      bind(id, kept_[id].get(), 0);
+    } else if (block.place == Block::Place::output) {
+      const uint32_t index = graph_.regions[block.region].output;
+      hold(id, Tensor::empty(resources_.runtime, graph_.outputs[index].dtype(),
+                             graph_.outputs[index].shape()));
+      run.outputs[index] = Tensor(held_.back()).detach();
+    }
+  }
+}
+
+// Versions only grow, so their sum changes whenever one does.
+uint64_t Plan::invariant_version() const {
+  uint64_t sum = 0;
+  for (const Region& region : graph_.regions) {
+    if (region.source == Region::Source::variable && region.invariant)
+      sum += tn_variable_version(region.tensor.get());
+  }
+  return sum;
+}
+
+void Plan::run_steps(const tn_run& run) {
+  const std::span steps(storage_.steps);
+  if (const uint64_t version = prologue_ ? invariant_version() : 0; prologue_version_ != version) {
+    prologue_version_.reset();
+    for (const Step& step : steps.first(prologue_)) run_step(step, run);
+    finish_streams();
+    prologue_version_ = version;
+  }
+  for (const Step& step : steps.subspan(prologue_)) run_step(step, run);
+  for (const auto& [variable, value] : storage_.late_updates)
+    copy(host, {variable, 0}, {value, 0}, storage_.blocks[value].bytes);
+}
+
+void Plan::run_step(const Step& step, const tn_run& run) {
+  const Task& task = graph_.tasks[step.task];
+  const auto start = resources_.profile ? Profile::Clock::now() : Profile::Clock::time_point();
+  switch (task.kind) {
+    case Task::Kind::kernel: launch(task, step); break;
+    case Task::Kind::copy:
+      copy(task.device, step.outputs[0], step.inputs[0], graph_.regions[task.outputs[0]].bytes);
+      break;
+    case Task::Kind::observation: observe(task, step, run); break;
+  }
+  if (resources_.profile) {
+    finish_streams();
+    resources_.profile->add(task, start, Profile::Clock::now());
+  }
+}
+
+void Plan::launch(const Task& task, const Step& step) {
+  const auto address_of = [&](Slot slot) {
+    if (slot.block == none) return tn_address{};
+    const tn_address start = bindings_[slot.block].address;
+    return tn_address{start.memory, start.offset + slot.offset};
+  };
+  addresses_.clear();
+  for (const Slot slot : step.inputs) addresses_.push_back(address_of(slot));
+  for (const Slot slot : step.outputs) addresses_.push_back(address_of(slot));
+  const tn_launch arguments{sizeof arguments, resources_.streams[task.device].get(),
+                            addresses_.data(), addresses_.data() + step.inputs.size(),
+                            address_of(step.scratch)};
+  if (tn_error* error = task.kernel->launch(task.kernel->state, &arguments)) {
+    in_context(
+        cat(source_, ": ",
+            task.label.empty() ? task.name : cat("node ", quote(task.label), " (", task.name, ')')),
+        [&] { check(error); });
+  }
+}
+
+// The host's kernels do not wait for a device, so a copy is waited for here.
+void Plan::copy(DeviceId device, Slot to, Slot from, uint64_t bytes) const {
+  const Binding& target = bindings_[to.block];
+  const Binding& source = bindings_[from.block];
+  const Stream& stream = resources_.streams[device];
+  check(tn_stream_copy(stream.get(), target.buffer, target.offset + to.offset, source.buffer,
+                       source.offset + from.offset, bytes));
+  if (device != host) stream.finish();
+}
+
+void Plan::observe(const Task& task, const Step& step, const tn_run& run) const {
+  if (!run.observe) return;
+  finish_streams();
+  Tensors shown;
+  for (const Tensor& like : task.shown) {
+    const Slot slot = step.inputs[shown.size()];
+    const Binding& binding = bindings_[slot.block];
+    shown.push_back(Tensor::view(Buffer(binding.buffer), binding.offset + slot.offset, like.dtype(),
+                                 like.shape(), row_major_strides(like.extents())));
+  }
+  check(run.observe(run.context, task.point, handles(shown), shown.size()));
+}
+
+void Plan::finish_streams() const {
+  for (DeviceId device = host + 1; device < resources_.streams.size(); ++device)
+    resources_.streams[device].finish();
+}
+
+}  // namespace tenon::planner

@@ -1,0 +1,132 @@
+#include "storage.hpp"
+
+#include "arena.hpp"
+
+namespace tenon::planner {
+namespace {
+
+class Assigner {
+ public:
+  Assigner(const TaskGraph& graph, const Schedule& schedule)
+      : graph_(graph),
+        schedule_(schedule),
+        blocks_of_(graph.regions.size(), none),
+        last_read_(graph.regions.size(), 0),
+        is_read_(graph.regions.size()) {
+    for (size_t at = 0; at < schedule.order.size(); ++at) {
+      for (const Operand& input : graph.tasks[schedule.order[at]].inputs) {
+        last_read_[input.region] = at;
+        is_read_[input.region] = true;
+      }
+    }
+    for (RegionId id = 0; id < graph.regions.size(); ++id) {
+      if (!graph.regions[id].is_computed()) blocks_of_[id] = add_block(Block::Place::outside, id);
+    }
+  }
+
+  Storage run() {
+    for (const TaskId id : schedule_.order) add_step(id);
+    return std::move(storage_);
+  }
+
+ private:
+  size_t now() const { return storage_.steps.size(); }
+
+  BlockId add_block(const Block& block) {
+    storage_.blocks.push_back(block);
+    return static_cast<BlockId>(storage_.blocks.size() - 1);
+  }
+  BlockId add_block(Block::Place place, RegionId id) {
+    return add_block(
+        {place, id, graph_.regions[id].device, graph_.regions[id].bytes, now(), now()});
+  }
+
+  /// Whether output `index` may be written over `region`, which this task is the last to read.
+  bool may_overwrite(const Task& task, size_t index, RegionId region) const {
+    if (task.kind != Task::Kind::kernel || last_read_[region] != now() ||
+        graph_.regions[region].bytes != graph_.regions[task.outputs[index]].bytes)
+      return false;
+    size_t reads = 0;
+    bool allowed = false;
+    for (size_t input = 0; input < task.inputs.size(); ++input) {
+      if (task.inputs[input].region != region) continue;
+      ++reads;
+      allowed = input < 64 && (task.kernel->outputs[index]->overwrites >> input & 1) &&
+                task.inputs[input].offset == 0;
+    }
+    return allowed && reads == 1;
+  }
+
+  BlockId place_update(const Task& task, size_t index) {
+    const RegionId variable = graph_.regions[task.outputs[index]].replaces;
+    if (!is_read_[variable] || last_read_[variable] < now() || may_overwrite(task, index, variable))
+      return blocks_of_[variable];
+    const BlockId block = add_block(Block::Place::arena, task.outputs[index]);
+    storage_.blocks[block].last = schedule_.order.size();
+    storage_.late_updates.push_back({blocks_of_[variable], block});
+    return block;
+  }
+
+  BlockId place(const Task& task, size_t index, const Step& step) {
+    const RegionId id = task.outputs[index];
+    const Region& region = graph_.regions[id];
+    if (region.replaces != none) return place_update(task, index);
+    if (region.output != none) return add_block(Block::Place::output, id);
+    if (region.invariant && is_read_[id] && last_read_[id] >= schedule_.prologue)
+      return add_block(Block::Place::kept, id);
+
+    const auto reusable =
+        std::find_if(task.inputs.begin(), task.inputs.end(), [&](const Operand& input) {
+          const BlockId block = blocks_of_[input.region];
+          return storage_.blocks[block].place == Block::Place::arena &&
+                 !graph_.regions[input.region].escapes() &&
+                 may_overwrite(task, index, input.region) &&
+                 std::none_of(step.outputs.begin(), step.outputs.end(),
+                              [&](const Slot& earlier) { return earlier.block == block; });
+        });
+    const BlockId block = reusable == task.inputs.end() ? add_block(Block::Place::arena, id)
+                                                        : blocks_of_[reusable->region];
+    storage_.blocks[block].last = std::max(now(), last_read_[id]);
+    return block;
+  }
+
+  void add_step(TaskId id) {
+    const Task& task = graph_.tasks[id];
+    Step step{id};
+    for (const Operand& input : task.inputs)
+      step.inputs.push_back({blocks_of_[input.region], input.offset});
+    for (size_t index = 0; index < task.outputs.size(); ++index) {
+      const RegionId output = task.outputs[index];
+      const BlockId block = output == none ? none : blocks_of_[output] = place(task, index, step);
+      step.outputs.push_back({block, 0});
+    }
+    if (task.kernel->scratch_bytes)
+      step.scratch.block = add_block(
+          {Block::Place::arena, none, task.device, task.kernel->scratch_bytes, now(), now()});
+    storage_.steps.push_back(std::move(step));
+  }
+
+  const TaskGraph& graph_;
+  const Schedule& schedule_;
+  // By region.
+  std::vector<BlockId> blocks_of_;
+  std::vector<size_t> last_read_;
+  std::vector<bool> is_read_;
+  Storage storage_;
+};
+
+}  // namespace
+
+Storage assign_storage(const TaskGraph& graph, const Schedule& schedule, size_t device_count) {
+  Storage storage = Assigner(graph, schedule).run();
+  for (DeviceId device = 0; device < device_count; ++device) {
+    std::vector<Block*> blocks;
+    for (Block& block : storage.blocks) {
+      if (block.place == Block::Place::arena && block.device == device) blocks.push_back(&block);
+    }
+    storage.arena_bytes.push_back(pack(std::move(blocks)));
+  }
+  return storage;
+}
+
+}  // namespace tenon::planner

@@ -1,0 +1,64 @@
+// A graph as the memory planner sees it: tasks that read and write regions of memory. Layouts are
+// settled, conversions are tasks of their own, and views have become offsets.
+#pragma once
+
+#include <tenon/tensor.hpp>
+
+#include "backends.hpp"
+
+namespace tenon::planner {
+
+using RegionId = uint32_t;
+using TaskId = uint32_t;
+inline constexpr uint32_t none = UINT32_MAX;
+
+/// Written once, by one task or from outside.
+struct Region {
+  enum class Source { input, constant, variable, computed };
+
+  Source source = Source::computed;
+  uint64_t bytes = 0;
+  DeviceId device = host;
+  bool invariant = false;  ///< the same in every run, while no variable is assigned from outside
+  Tensor tensor{};         ///< the constant or the variable
+  uint32_t input = none;
+  /// At most one of these: what it becomes when the run ends.
+  uint32_t output = none;
+  RegionId replaces = none;
+
+  bool is_computed() const { return source == Source::computed; }
+  bool escapes() const { return output != none || replaces != none; }
+};
+
+struct Operand {
+  RegionId region;
+  uint64_t offset;
+};
+
+struct Task {
+  enum class Kind { kernel, copy, observation };
+
+  Kind kind = Kind::kernel;
+  DeviceId device = host;
+  bool invariant = false;  ///< all that it reads is
+  uint32_t stage = 0;      ///< how many observations come before it
+  std::vector<Operand> inputs{};
+  std::vector<RegionId> outputs{};  ///< `none` for a view
+  Instance<tn_kernel> kernel{};
+  /// An observation's: its point, and placeholders for what it shows.
+  int64_t point = 0;
+  Tensors shown{};
+  // For messages and profiles.
+  std::string name{};
+  std::string label{};
+  std::string shapes{};
+  uint64_t bytes_moved = 0;
+};
+
+struct TaskGraph {
+  std::vector<Region> regions;
+  std::vector<Task> tasks;  ///< in an order in which they can run
+  Tensors outputs;          ///< placeholders
+};
+
+}  // namespace tenon::planner
