@@ -28,7 +28,9 @@ add_library(tenon SHARED
   plugin/registrar.cpp
   plugin/registry.cpp
   plugin/search.cpp
+  tensor/deferred.cpp
   tensor/dict.cpp
+  tensor/interpreter.cpp
   tensor/tensor.cpp
   tensor/variable.cpp
   training/batches.cpp

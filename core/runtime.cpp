@@ -26,7 +26,16 @@ OptionRegistry& options_with(tn_runtime* runtime, const char* name) {
 }  // namespace
 
 tn_runtime::tn_runtime()
-    : id(next_id()), plugins(this), host(this, "host", nullptr), backends(this) {}
+    : id(next_id()),
+      plugins(this),
+      host(this, "host", nullptr),
+      backends(this),
+      interpreter(this) {}
+
+RuntimeHold::RuntimeHold(tn_runtime* runtime) noexcept : runtime_(runtime) {
+  tn_runtime::retain(runtime_);
+}
+RuntimeHold::~RuntimeHold() { tn_runtime::release(runtime_); }
 
 tn_error* tn_runtime_create(const tn_runtime_config* config, tn_runtime** runtime) {
   return guard([&] {
@@ -39,8 +48,15 @@ tn_error* tn_runtime_create(const tn_runtime_config* config, tn_runtime** runtim
   });
 }
 
-void tn_runtime_retain(tn_runtime* runtime) { tn_runtime::retain(runtime); }
-void tn_runtime_release(tn_runtime* runtime) { tn_runtime::release(runtime); }
+void tn_runtime_retain(tn_runtime* runtime) {
+  if (runtime) runtime->interpreter.add_owner();
+  tn_runtime::retain(runtime);
+}
+
+void tn_runtime_release(tn_runtime* runtime) {
+  if (runtime) runtime->interpreter.remove_owner();
+  tn_runtime::release(runtime);
+}
 
 const char* tn_version() { return TENON_VERSION; }
 
@@ -62,6 +78,8 @@ tn_error* tn_option_get(tn_runtime* runtime, const char* name, tn_option_state* 
     tn_fill(given(state, "the result"), &found);
   });
 }
+
+uint64_t tn_option_generation(tn_runtime* runtime) { return runtime->options.generation(); }
 
 tn_error* tn_option_list(tn_runtime* runtime, tn_dict** options) {
   return guard([&] {

@@ -7,6 +7,7 @@
 #include "options/registry.hpp"
 #include "plugin/backends.hpp"
 #include "plugin/registry.hpp"
+#include "tensor/interpreter.hpp"
 
 struct tn_runtime : tenon::core::Counted<tn_runtime> {
   tn_runtime();
@@ -18,4 +19,5 @@ struct tn_runtime : tenon::core::Counted<tn_runtime> {
   tenon::core::PluginRegistry plugins;
   tn_device host;
   tenon::core::BackendSet backends;
+  tenon::core::InterpreterSlot interpreter;
 };

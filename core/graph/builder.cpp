@@ -113,6 +113,12 @@ void lower(const tn_call& call, std::span<Tensor> outputs) {
   if (op.infer) check_results(call, "the lowering", outputs, expected);
 }
 
+void run_eagerly(const tn_call& call, std::span<Tensor> outputs) {
+  const auto interpreter = call.runtime->interpreter.get();
+  if (!interpreter) return evaluate(call, outputs);
+  check(interpreter->table->apply(interpreter->table->state, &call, out_handles(outputs)));
+}
+
 }  // namespace
 
 namespace tenon::core {
@@ -176,7 +182,7 @@ tn_error* tn_apply(const tn_call* call, tn_tensor** outputs) {
     if (!checked.op->infer) {
       lower(checked, results);
     } else if (!dispatch(checked.runtime, &tn_builder::apply, &checked, out_handles(results))) {
-      evaluate(checked, results);
+      run_eagerly(checked, results);
     }
   });
 }

@@ -1,5 +1,5 @@
 // Computing one op on the spot, on the reference backend: for constants, so that what is folded
-// does not depend on the backends chosen, and for ops that are issued with no builder.
+// does not depend on the backends chosen, and for eager ops when there is no interpreter.
 #pragma once
 
 #include <tenon/builder.hpp>

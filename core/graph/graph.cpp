@@ -5,6 +5,7 @@
 
 #include "arguments.hpp"
 #include "counted.hpp"
+#include "runtime_hold.hpp"
 #include "suggestion.hpp"
 
 using namespace tenon;
@@ -93,7 +94,7 @@ struct tn_graph : Counted<tn_graph> {
             updated.data(), updates.data(), updates.size()};
   }
 
-  Handle<tn_runtime> runtime;
+  const RuntimeHold runtime;
   Dict metadata;
   std::deque<StoredValue> values;
   std::deque<StoredNode> nodes;
@@ -117,8 +118,10 @@ void tn_graph_release(tn_graph* graph) { tn_graph::release(graph); }
 tn_error* tn_graph_add_value(tn_graph* graph, const tn_value* value, tn_value_id* id) {
   return guard([&] {
     given(id, "the result");
-    const tn_value source = received(value, "the value");
-    const Tensor tensor(source.tensor);
+    tn_value source = received(value, "the value");
+    Tensor tensor(source.tensor);
+    if (tensor && tensor.is_deferred()) tensor = tensor.to_host();
+    source.tensor = tensor.get();
     const std::string_view name = or_empty(source.name);
     const bool fits =
         source.kind == TN_VALUE_CONSTANT ? tensor && tensor.is_data()

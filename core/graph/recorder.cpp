@@ -156,6 +156,7 @@ void Recorder::observe(const Dict& attrs, std::span<const Tensor> tensors) {
 
 Tensor Recorder::read(const Tensor& tensor) {
   if (!tensor || tensor.is_data()) return tensor;
+  if (tensor.is_deferred()) return tensor.to_host();
   if (tensor.is_variable()) return entry_for(tensor).latest;
   require(tensor.get()->symbol.recorder == this, "a ", tensor,
           " has no value here: it is a placeholder, or a symbol of another trace");

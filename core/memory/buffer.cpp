@@ -68,6 +68,7 @@ tn_error* tn_buffer_borrow(tn_runtime* runtime, const void* data, uint64_t bytes
 
 void tn_buffer_retain(tn_buffer* buffer) { tn_buffer::retain(buffer); }
 void tn_buffer_release(tn_buffer* buffer) { tn_buffer::release(buffer); }
+uint32_t tn_buffer_is_shared(const tn_buffer* buffer) { return buffer->is_shared(); }
 tn_device* tn_buffer_device(const tn_buffer* buffer) { return buffer->device; }
 tn_address tn_buffer_address(const tn_buffer* buffer) { return buffer->address; }
 uint64_t tn_buffer_size(const tn_buffer* buffer) { return buffer->size; }

@@ -6,6 +6,7 @@
 #include "counted.hpp"
 #include "memory/device.hpp"
 #include "memory/input_file.hpp"
+#include "runtime_hold.hpp"
 
 struct tn_buffer : tenon::core::Counted<tn_buffer> {
   enum class Source { none, allocated, mapped, borrowed };
@@ -19,7 +20,7 @@ struct tn_buffer : tenon::core::Counted<tn_buffer> {
     return offset <= size && bytes <= size - offset;
   }
 
-  const tenon::Handle<tn_runtime> runtime;
+  const tenon::core::RuntimeHold runtime;
   tn_device* const device;
   const uint64_t size;
   Source source = Source::none;

@@ -15,7 +15,7 @@ struct tn_stream : Counted<tn_stream> {
     if (!device->is_host) device->driver.destroy_stream(device->driver.state, native);
   }
 
-  const Handle<tn_runtime> runtime;
+  const RuntimeHold runtime;
   tn_device* const device;
   void* native = nullptr;
 };

@@ -17,7 +17,8 @@ std::string variable_for(std::string_view name) {
 
 }  // namespace
 
-void OptionRegistry::declare(const tn_option& option, const std::string& name) {
+void OptionRegistry::declare(const tn_option& option, const std::string& name,
+                             const std::string& other) {
   const std::lock_guard lock(mutex_);
   if (entries_.contains(name)) return;
   auto entry = std::make_unique<Entry>(option, name);
@@ -27,7 +28,9 @@ void OptionRegistry::declare(const tn_option& option, const std::string& name) {
   entry->state.origin = TN_ORIGIN_DEFAULT;
   if (option.default_value) assign(*entry, option.default_value, TN_ORIGIN_DEFAULT);
 
-  for (const char* variable : {entry->state.environment, option.environment_alias}) {
+  const std::string other_variable = other.empty() ? "" : variable_for(other);
+  for (const char* variable :
+       {entry->state.environment, or_null(other_variable), option.environment_alias}) {
     const char* text = variable ? std::getenv(variable) : nullptr;
     if (!text || !*text) continue;
     try {
@@ -37,18 +40,20 @@ void OptionRegistry::declare(const tn_option& option, const std::string& name) {
     }
     break;
   }
+  if (!other.empty()) spellings_.emplace(other, entry.get());
   entries_.emplace(name, std::move(entry));
 }
 
 bool OptionRegistry::has(std::string_view name) const {
   const std::lock_guard lock(mutex_);
-  return entries_.contains(name);
+  return entries_.contains(name) || spellings_.contains(name);
 }
 
 void OptionRegistry::set(std::string_view name, std::string_view text, tn_origin origin) {
   const std::lock_guard lock(mutex_);
   Entry& entry = find(name);
   in_context(cat("option ", name), [&] { assign(entry, text, origin); });
+  ++generation_;
 }
 
 tn_option_state OptionRegistry::get(std::string_view name) const {
@@ -68,6 +73,7 @@ Dict OptionRegistry::descriptions() const {
 
 OptionRegistry::Entry& OptionRegistry::find(std::string_view name) const {
   if (const auto found = entries_.find(name); found != entries_.end()) return *found->second;
+  if (const auto found = spellings_.find(name); found != spellings_.end()) return *found->second;
   std::vector<std::string> known;
   for (const auto& entry : entries_) known.push_back(entry.first);
   fail(TN_INVALID, "there is no option ", quote(name), suggestion(name, known));

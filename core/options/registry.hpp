@@ -1,6 +1,7 @@
 // The options of one runtime. Safe from any thread.
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <mutex>
 #include <set>
@@ -11,14 +12,17 @@ namespace tenon::core {
 
 class OptionRegistry {
  public:
-  /// Reads the environment. The first declaration of a name stands.
-  void declare(const tn_option& option, const std::string& name);
+  /// Reads the environment. The first declaration of a name stands. `other` is a second spelling of
+  /// the name.
+  void declare(const tn_option& option, const std::string& name, const std::string& other = {});
 
   bool has(std::string_view name) const;
   void set(std::string_view name, std::string_view text, tn_origin origin);
   /// Fails while the option has a bad value from the environment.
   tn_option_state get(std::string_view name) const;
   Dict descriptions() const;
+  /// Grows with each set().
+  uint64_t generation() const { return generation_; }
 
  private:
   struct Entry {
@@ -35,6 +39,8 @@ class OptionRegistry {
 
   mutable std::mutex mutex_;
   std::map<std::string, std::unique_ptr<Entry>, std::less<>> entries_;
+  std::map<std::string, Entry*, std::less<>> spellings_;
+  std::atomic<uint64_t> generation_ = 0;
   std::set<std::string> texts_;  ///< every value that has been set, since callers keep pointers
 };
 

@@ -52,15 +52,23 @@ void gather_rows(std::byte* to, const std::byte* from, ShapeView shape, ShapeVie
   }
 }
 
-/// The same elements with the same strides, on the host.
-Tensor download(const Tensor& data) {
+/// The same elements with the same strides, from the host to a device or back.
+Tensor transfer(const Tensor& data, tn_device* device) {
   const uint64_t bytes = strided_span(data.extents(), data.strides()) * size_of(data.dtype());
   const Buffer from = data.buffer();
-  const Buffer to = Buffer::allocate(data.runtime().host(), bytes);
-  const Stream stream(from.device());
+  const Buffer to = Buffer::allocate(device, bytes);
+  const Stream stream(device->is_host ? from.device() : device);
   stream.copy(to, 0, from, data.info().byte_offset, bytes);
   stream.finish();
   return Tensor::view(to, 0, data.dtype(), data.shape(), to_shape(data.strides()));
+}
+
+Tensor row_major_on(tn_device* device, const Tensor& data) {
+  const tn_device* source = data.info().buffer->device;
+  const bool is_dense = is_row_major(data.extents(), data.strides());
+  if (is_dense && source == device) return data;
+  Tensor on_host = is_dense && source->is_host ? data : copy_to_host(data);
+  return device->is_host ? on_host : transfer(on_host, device);
 }
 
 }  // namespace
@@ -78,7 +86,7 @@ tn_tensor::tn_tensor(tn_runtime* owner, DType dtype, ShapeView extents)
 
 Tensor tenon::core::copy_to_host(const Tensor& data) {
   const bool on_host = data.info().buffer->device->is_host;
-  Tensor source = on_host ? data : download(data);
+  Tensor source = on_host ? data : transfer(data, data.runtime().host());
   if (!on_host && is_row_major(source.extents(), source.strides())) return source;
   Tensor copy = Tensor::empty(data.runtime(), data.dtype(), data.shape());
   gather_rows(host_pointer(copy.address()), host_pointer(source.address()), source.extents(),
@@ -154,15 +162,25 @@ void tn_tensor_retain(tn_tensor* tensor) { tn_tensor::retain(tensor); }
 void tn_tensor_release(tn_tensor* tensor) { tn_tensor::release(tensor); }
 const tn_tensor_info* tn_tensor_describe(const tn_tensor* tensor) { return &tensor->info; }
 
-tn_error* tn_tensor_to_host(tn_tensor* tensor, tn_tensor** host) {
+tn_device* tn_tensor_device(tn_tensor* tensor) {
+  if (!tensor) return nullptr;
+  const Tensor value = present_value(Tensor(tensor));
+  return value.is_data() ? value.info().buffer->device : value.get()->deferred.device;
+}
+
+tn_error* tn_tensor_to_device(tn_tensor* tensor, tn_device* device, tn_tensor** data) {
   return guard([&] {
-    given(host, "the result");
-    Tensor data = present_value(Tensor(given(tensor, "the tensor")));
-    if (!data.is_data())
-      fail(TN_UNSUPPORTED, "it needs the value of a ", data,
+    given(data, "the result");
+    const Tensor value = present_value(Tensor(given(tensor, "the tensor")));
+    require(given(device, "the device")->runtime == value.info().runtime,
+            "the device belongs to another runtime");
+    if (!value.has_value())
+      fail(TN_UNSUPPORTED, "it needs the value of a ", value,
            " that is known only when the model runs");
-    const bool ready =
-        data.info().buffer->device->is_host && is_row_major(data.extents(), data.strides());
-    *host = ready ? data.detach() : copy_to_host(data).detach();
+    *data = (value.is_data() ? row_major_on(device, value) : read_deferred(value, device)).detach();
   });
+}
+
+tn_error* tn_tensor_to_host(tn_tensor* tensor, tn_tensor** host) {
+  return tn_tensor_to_device(tensor, tensor ? tn_host_device(tensor->info.runtime) : nullptr, host);
 }

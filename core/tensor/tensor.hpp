@@ -5,6 +5,7 @@
 #include <tenon/tensor.hpp>
 
 #include "counted.hpp"
+#include "tensor/deferred.hpp"
 
 namespace tenon::core {
 
@@ -13,7 +14,7 @@ class Recorder;
 struct VariableState {
   std::string name;
   std::mutex mutex;
-  Tensor value;  ///< row-major data
+  Tensor value;  ///< row-major data, or deferred
   std::atomic<uint64_t> version = 0;
 };
 
@@ -30,7 +31,7 @@ struct tn_tensor : tenon::core::Counted<tn_tensor> {
   /// A placeholder. The type and the size are checked.
   tn_tensor(tn_runtime* owner, tenon::DType dtype, tenon::ShapeView extents);
 
-  const tenon::Handle<tn_runtime> runtime;
+  const tenon::core::RuntimeHold runtime;
   const tenon::Shape shape;
   tn_tensor_info info = tenon::sized<tn_tensor_info>();
 
@@ -38,6 +39,7 @@ struct tn_tensor : tenon::core::Counted<tn_tensor> {
   tenon::Buffer buffer;
   std::unique_ptr<tenon::core::VariableState> variable;
   tenon::core::SymbolState symbol;
+  tenon::core::DeferredState deferred;
 };
 
 namespace tenon::core {

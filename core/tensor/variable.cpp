@@ -1,5 +1,6 @@
 #include "arguments.hpp"
 #include "memory/buffer.hpp"
+#include "runtime.hpp"
 #include "tensor/tensor.hpp"
 
 using namespace tenon;
@@ -10,6 +11,25 @@ namespace {
 VariableState& state_of(tn_tensor* variable) {
   require(given(variable, "the variable")->variable != nullptr, "the tensor is not a variable");
   return *variable->variable;
+}
+
+/// As a variable holds it.
+Tensor held_form(const Tensor& tensor) {
+  Tensor value = present_value(tensor);
+  if (value.is_deferred()) return value;
+  return value.is_data() ? value.to_device(value.device()) : value.to_host();
+}
+
+void announce(const Tensor& previous, const Tensor& next) {
+  if (const auto interpreter = next.info().runtime->interpreter.running())
+    check(interpreter->table->assigned(interpreter->table->state, previous.get(), next.get()));
+}
+
+/// Whether an executor may write over it.
+bool is_exclusive(const Tensor& value) {
+  const tn_buffer* buffer = value.info().buffer;
+  return buffer && !value.get()->is_shared() && !buffer->is_shared() && buffer->is_writable() &&
+         buffer->device->is_host && value.info().byte_offset == 0;
 }
 
 }  // namespace
@@ -23,14 +43,17 @@ Tensor tenon::core::present_value(const Tensor& tensor) {
 
 void tenon::core::check_assignment(const Tensor& variable, const Tensor& value) {
   const VariableState& state = state_of(variable.get());
-  require(variable.dtype() == value.dtype() && same(variable.extents(), value.extents()),
-          "the variable \"", state.name, "\" holds ", variable, ", not ", value);
+  if (variable.dtype() != value.dtype() || !same(variable.extents(), value.extents())) {
+    check(tn_tensor_wait(value.get()));  // a poisoned tensor's shape means nothing
+    fail(TN_INVALID, "the variable \"", state.name, "\" holds ", variable, ", not ", value);
+  }
   require(variable.info().runtime == value.info().runtime, "the value belongs to another runtime");
 }
 
 void tenon::core::store(const Tensor& variable, const Tensor& value) {
   VariableState& state = state_of(variable.get());
-  Tensor next = value.to_host();
+  Tensor next = held_form(value);
+  announce(present_value(variable), next);
   const std::lock_guard lock(state.mutex);
   std::swap(state.value, next);
   ++state.version;
@@ -39,7 +62,8 @@ void tenon::core::store(const Tensor& variable, const Tensor& value) {
 tn_error* tn_variable_create(const char* name, tn_tensor* initial, tn_tensor** variable) {
   return guard([&] {
     given(variable, "the result");
-    const Tensor value = Tensor(given(initial, "the initial value")).to_host();
+    const Tensor value = held_form(Tensor(given(initial, "the initial value")));
+    if (value.is_deferred()) announce({}, value);
     Tensor made = Tensor::placeholder(value.runtime(), value.dtype(), value.shape());
     tn_tensor& self = *made.get();
     self.variable = std::make_unique<VariableState>();
@@ -53,6 +77,13 @@ tn_error* tn_variable_create(const char* name, tn_tensor* initial, tn_tensor** v
 
 tn_error* tn_variable_value(tn_tensor* variable, tn_tensor** value) {
   return guard([&] {
+    state_of(variable);
+    check(tn_tensor_to_host(variable, value));
+  });
+}
+
+tn_error* tn_variable_snapshot(tn_tensor* variable, tn_tensor** value) {
+  return guard([&] {
     given(value, "the result");
     state_of(variable);
     *value = present_value(Tensor(variable)).detach();
@@ -64,11 +95,8 @@ tn_error* tn_variable_acquire(tn_tensor* variable, tn_tensor** value) {
     given(value, "the result");
     VariableState& state = state_of(variable);
     const std::lock_guard lock(state.mutex);
-    const tn_buffer* buffer = state.value.info().buffer;
-    if (state.value.get()->is_shared() || buffer->is_shared() || !buffer->is_writable() ||
-        state.value.info().byte_offset != 0) {
-      state.value = copy_to_host(state.value);
-    }
+    if (state.value.is_deferred()) state.value = state.value.to_host();
+    if (!is_exclusive(state.value)) state.value = copy_to_host(state.value);
     ++state.version;
     *value = Tensor(state.value).detach();
   });

@@ -57,13 +57,19 @@ inline const tn_op& find_op(RuntimeRef runtime, const char* name,
   return *op;
 }
 
-inline Tensors issue(RuntimeRef runtime, const tn_op& op, std::span<const Tensor> inputs,
-                     const Dict& attrs, size_t output_count) {
+/// `outputs` must be empty tensors.
+inline void issue_into(std::span<Tensor> outputs, RuntimeRef runtime, const tn_op& op,
+                       std::span<const Tensor> inputs, const Dict& attrs) {
   while (!inputs.empty() && !inputs.back()) inputs = inputs.first(inputs.size() - 1);
   const tn_call call{sizeof call, runtime.get(),   &op,           0,
-                     attrs.get(), handles(inputs), inputs.size(), output_count};
-  Tensors outputs(output_count);
+                     attrs.get(), handles(inputs), inputs.size(), outputs.size()};
   check(tn_apply(&call, out_handles(outputs)));
+}
+
+inline Tensors issue(RuntimeRef runtime, const tn_op& op, std::span<const Tensor> inputs,
+                     const Dict& attrs, size_t output_count) {
+  Tensors outputs(output_count);
+  issue_into(outputs, runtime, op, inputs, attrs);
   return outputs;
 }
 
@@ -75,8 +81,17 @@ inline Tensors issue(const char* op, const Tensors& inputs, const Dict& attrs,
   return issue(runtime, find_op(runtime, op), inputs, attrs, output_count);
 }
 
-inline Tensor issue(const char* op, const Tensors& inputs, const Dict& attrs = {}) {
-  return std::move(issue(op, inputs, attrs, 1)[0]);
+/// The same for an op of one output.
+inline Tensor issue(const char* op, std::span<const Tensor> inputs, const Dict& attrs = {}) {
+  require(!inputs.empty() && inputs[0], op, " needs an input");
+  const RuntimeRef runtime = inputs[0].runtime();
+  Tensor output;
+  issue_into({&output, 1}, runtime, find_op(runtime, op), inputs, attrs);
+  return output;
+}
+
+inline Tensor issue(const char* op, std::initializer_list<Tensor> inputs, const Dict& attrs = {}) {
+  return issue(op, std::span(inputs), attrs);
 }
 
 inline tn_mode current_mode(RuntimeRef runtime) {

@@ -8,7 +8,7 @@
 
 namespace tenon {
 
-/// Data, a variable, a symbol or a placeholder; or, default-made, an operand that is left out.
+/// Of any tn_tensor_kind; or, default-made, an operand that is left out.
 class Tensor : public Handle<tn_tensor> {
  public:
   using Handle::Handle;
@@ -79,6 +79,9 @@ class Tensor : public Handle<tn_tensor> {
   }
   RuntimeRef runtime() const { return RuntimeRef(info().runtime); }
   bool is_data() const { return info().kind == TN_TENSOR_DATA; }
+  bool is_deferred() const { return info().kind == TN_TENSOR_DEFERRED; }
+  /// Whether its elements are fixed, and can be read.
+  bool has_value() const { return is_data() || is_deferred(); }
   bool is_variable() const { return info().kind == TN_TENSOR_VARIABLE; }
   /// The very same tensor, not an equal one.
   bool is(const Tensor& other) const { return get() == other.get(); }
@@ -126,6 +129,13 @@ class Tensor : public Handle<tn_tensor> {
     check(tn_tensor_to_host(get(), host.out()));
     return host;
   }
+  Tensor to_device(tn_device* device) const {
+    Tensor data;
+    check(tn_tensor_to_device(get(), device, data.out()));
+    return data;
+  }
+  /// Null for a symbol or a placeholder.
+  tn_device* device() const { return tn_tensor_device(get()); }
 
   /// The elements in row-major order, converted to Number.
   template <class Number>
@@ -147,6 +157,12 @@ class Tensor : public Handle<tn_tensor> {
 
   // Variables only.
   std::string name() const { return or_empty(info().name); }
+  /// The present value, without waiting for it.
+  Tensor snapshot() const {
+    Tensor value;
+    check(tn_variable_snapshot(get(), value.out()));
+    return value;
+  }
   void assign(const Tensor& value) const { check(tn_variable_assign(get(), value.get())); }
 
  private:

@@ -2,8 +2,8 @@
  *
  * Each thread has a stack of builders for each runtime, and an op goes to the top one. A builder
  * may run the op, append it to a graph, or take note of it and pass it on, so the same lowerings
- * and gradient rules serve every way of computing. With no builder, an op is computed at once on
- * the reference backend. */
+ * and gradient rules serve every way of computing. With no builder, an op runs eagerly: see
+ * eager.h. */
 #pragma once
 
 #include <tenon/c/tensor.h>

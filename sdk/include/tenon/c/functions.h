@@ -55,6 +55,17 @@
   X(tn_tensor_release)            \
   X(tn_tensor_describe)           \
   X(tn_tensor_to_host)            \
+  X(tn_tensor_to_device)          \
+  X(tn_tensor_device)             \
+  X(tn_tensor_wait)               \
+  X(tn_tensor_drop)               \
+  X(tn_tensor_defer)              \
+  X(tn_deferred_value)            \
+  X(tn_eager_wait)                \
+  X(tn_eager_figures)             \
+  X(tn_buffer_is_shared)          \
+  X(tn_option_generation)         \
+  X(tn_variable_snapshot)         \
   X(tn_variable_create)           \
   X(tn_variable_value)            \
   X(tn_variable_assign)           \

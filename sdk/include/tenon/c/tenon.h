@@ -13,9 +13,11 @@
 #include <tenon/c/draft/executor.h>
 #include <tenon/c/draft/exporter.h>
 #include <tenon/c/draft/importer.h>
+#include <tenon/c/draft/interpreter.h>
 #include <tenon/c/draft/kernel.h>
 #include <tenon/c/draft/listener.h>
 #include <tenon/c/draft/op.h>
+#include <tenon/c/eager.h>
 #include <tenon/c/error.h>
 #include <tenon/c/factory.h>
 #include <tenon/c/graph.h>

@@ -27,10 +27,11 @@ enum {
 
 typedef uint32_t tn_tensor_kind;
 enum {
-  TN_TENSOR_DATA = 1,       /* elements in a buffer */
-  TN_TENSOR_VARIABLE = 2,   /* a named place that holds one value after another */
-  TN_TENSOR_SYMBOL = 3,     /* a value in a trace, known only when the graph runs */
-  TN_TENSOR_PLACEHOLDER = 4 /* a type and a shape, and nothing more */
+  TN_TENSOR_DATA = 1,        /* elements in a buffer */
+  TN_TENSOR_VARIABLE = 2,    /* a named place that holds one value after another */
+  TN_TENSOR_SYMBOL = 3,      /* a value in a trace, known only when the graph runs */
+  TN_TENSOR_PLACEHOLDER = 4, /* a type and a shape, and nothing more */
+  TN_TENSOR_DEFERRED = 5     /* the result of an eager op: see eager.h */
 };
 
 typedef struct tn_tensor_info {
@@ -71,8 +72,12 @@ TN_API void TN_FN(tn_tensor_retain)(tn_tensor* tensor);
 TN_API void TN_FN(tn_tensor_release)(tn_tensor* tensor);
 TN_API const tn_tensor_info* TN_FN(tn_tensor_describe)(const tn_tensor* tensor);
 
-/* The present value as row-major data on the host, copied only if it must be. TN_UNSUPPORTED for
- * a symbol or a placeholder. */
+/* Where the present value lies, or will lie. NULL for a symbol or a placeholder. */
+TN_API tn_device* TN_FN(tn_tensor_device)(tn_tensor* tensor);
+
+/* The present value as row-major data on the host or on a device, copied only if it must be. Both
+ * wait for it. TN_UNSUPPORTED for a symbol or a placeholder. */
 TN_API tn_error* TN_FN(tn_tensor_to_host)(tn_tensor* tensor, tn_tensor** host);
+TN_API tn_error* TN_FN(tn_tensor_to_device)(tn_tensor* tensor, tn_device* device, tn_tensor** data);
 
 TN_END_DECLS

@@ -1,5 +1,6 @@
 /* Variables hold all state: weights, running statistics, what an optimizer remembers. As an
- * operand, a variable stands for its present value. */
+ * operand, a variable stands for its present value, which may be deferred and may lie on a device.
+ */
 #pragma once
 
 #include <tenon/c/tensor.h>
@@ -9,15 +10,17 @@ TN_BEGIN_DECLS
 TN_API tn_error* TN_FN(tn_variable_create)(const char* name, tn_tensor* initial,
                                            tn_tensor** variable);
 
-/* The present value, as row-major data that later assignments leave alone. */
+/* The present value, which later assignments leave alone. The first waits for it, and gives
+ * row-major host data. The second gives it as it is held: row-major data, or deferred. */
 TN_API tn_error* TN_FN(tn_variable_value)(tn_tensor* variable, tn_tensor** value);
+TN_API tn_error* TN_FN(tn_variable_snapshot)(tn_tensor* variable, tn_tensor** value);
 
 /* Replaces the value with one of the same type and shape. Goes through the thread's builders, so
  * in a trace it becomes an update of the graph, which later reads in that trace see. */
 TN_API tn_error* TN_FN(tn_variable_assign)(tn_tensor* variable, tn_tensor* value);
 
-/* For executors: the value, to be written in place. It is copied first if anyone else holds it or
- * it is read-only. Until the writing ends, no other thread may use the variable. */
+/* For executors: the value, on the host, to be written in place. It is copied first if anyone else
+ * holds it or it is read-only. Until the writing ends, no other thread may use the variable. */
 TN_API tn_error* TN_FN(tn_variable_acquire)(tn_tensor* variable, tn_tensor** value);
 
 /* Grows with each assignment and acquisition: what was derived from an older one is stale. */

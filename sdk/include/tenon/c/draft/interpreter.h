@@ -1,0 +1,54 @@
+/* An interpreter runs the ops that no builder takes: see eager.h. The core starts one when it is
+ * first needed, and destroys it once the program holds neither the runtime nor a deferred tensor.
+ * So it may keep buffers, streams, graphs and data, but neither the runtime itself nor a deferred
+ * tensor. All callbacks are [parallel], and all must be there. */
+#pragma once
+
+#include <tenon/c/builder.h>
+
+TN_BEGIN_DECLS
+
+#define TN_INTERPRETER_INTERFACE "tenon.interpreter/0"
+
+/* A `value` is what the interpreter gave to tn_tensor_defer(). */
+typedef struct tn_interpreter {
+  uint64_t struct_size;
+  void* state;
+  void (*destroy)(void* state);
+  /* As tn_builder.apply, for an op that has a shape rule. Inputs are not yet checked by it. */
+  tn_error* (*apply)(void* state, const tn_call* call, tn_tensor** outputs);
+  /* A variable's value goes from `previous` to `next`, each of them data or deferred. `previous` is
+   * NULL for a new variable. */
+  tn_error* (*assigned)(void* state, tn_tensor* previous, tn_tensor* next);
+  /* Waits, and gives row-major data on the device. */
+  tn_error* (*read)(void* state, void* value, tn_device* device, tn_tensor** data);
+  tn_error* (*wait)(void* state, void* value);
+  tn_error* (*drop)(void* state, void* value);
+  /* Frees its storage for good: a later use is an error. */
+  tn_error* (*collect)(void* state, void* value);
+  void (*release)(void* state, void* value);
+  /* Waits for the ops issued so far. Only if `report` is set does it return a failure, as
+   * tn_eager_wait() does. It may be called from within the interpreter's own allocations. */
+  tn_error* (*finish)(void* state, uint32_t report);
+  /* An allocation of so many bytes was refused. Non-zero if it has freed something since. It too
+   * may be called from within the interpreter's own allocations. */
+  uint32_t (*reclaim)(void* state, tn_device* device, uint64_t bytes);
+  tn_error* (*figures)(void* state, tn_dict** figures);
+} tn_interpreter;
+
+/* For the runtime's interpreter, in `apply`: a deferred tensor whose elements will lie on `device`.
+ * Unless this fails, the tensor owns `value`, and releases it when it goes. */
+TN_API tn_error* TN_FN(tn_tensor_defer)(tn_device* device, tn_dtype dtype, const int64_t* shape,
+                                        uint64_t rank, void* value, tn_tensor** tensor);
+
+/* NULL for a tensor that is not deferred. */
+TN_API void* TN_FN(tn_deferred_value)(const tn_tensor* tensor);
+
+/* Whether the buffer has more than one holder. If the caller is the only one, freeing it gives its
+ * memory back, and no one else can see it change. */
+TN_API uint32_t TN_FN(tn_buffer_is_shared)(const tn_buffer* buffer);
+
+/* Grows whenever an option is set, and costs next to nothing to read. */
+TN_API uint64_t TN_FN(tn_option_generation)(tn_runtime* runtime);
+
+TN_END_DECLS
