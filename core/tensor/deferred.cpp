@@ -27,7 +27,12 @@ Tensor tenon::core::read_deferred(const Tensor& deferred, tn_device* device) {
 
 Tensor tenon::core::settled(const Tensor& tensor) {
   Tensor value = present_value(tensor);
-  return value.is_deferred() ? read_deferred(value, value.device()) : value;
+  return value.is_deferred() ? read_deferred(value, nullptr) : value;
+}
+
+void tenon::core::isolate(const Tensor& tensor) {
+  if (const auto interpreter = tensor.info().runtime->interpreter.running())
+    check(interpreter->table->isolate(interpreter->table->state, tensor.get()));
 }
 
 void tenon::core::discard_deferred(const Tensor& deferred) {

@@ -23,12 +23,15 @@ struct DeferredState {
   tn_device* device = nullptr;
 };
 
-/// Waits, and gives row-major data on the device.
+/// As tn_interpreter.read.
 Tensor read_deferred(const Tensor& deferred, tn_device* device);
 
 /// The data behind a variable or a deferred tensor, on the device where it lies; any other tensor
 /// as it is.
 Tensor settled(const Tensor& tensor);
+
+/// To be called before data, or a deferred tensor, is written in place or freed.
+void isolate(const Tensor& tensor);
 
 /// Frees its storage for good.
 void discard_deferred(const Tensor& deferred);

@@ -9,8 +9,9 @@ using namespace tenon::core;
 Interpreter::Interpreter(tn_runtime* owner, const std::string& spec)
     : runtime(owner),
       table(RuntimeRef(owner).create<tn_interpreter>(TN_INTERPRETER_INTERFACE, spec)) {
-  if (!table->apply || !table->assigned || !table->read || !table->wait || !table->drop ||
-      !table->collect || !table->release || !table->finish || !table->reclaim || !table->figures)
+  if (!table->apply || !table->assign || !table->isolate || !table->read || !table->wait ||
+      !table->drop || !table->collect || !table->release || !table->finish || !table->reclaim ||
+      !table->figures)
     fail(TN_INTERNAL, "the interpreter ", quote(spec), " lacks a callback");
 }
 

@@ -13,16 +13,16 @@ VariableState& state_of(tn_tensor* variable) {
   return *variable->variable;
 }
 
-/// As a variable holds it.
-Tensor held_form(const Tensor& tensor) {
-  Tensor value = present_value(tensor);
-  if (value.is_deferred()) return value;
-  return value.is_data() ? value.to_device(value.device()) : value.to_host();
-}
-
-void announce(const Tensor& previous, const Tensor& next) {
-  if (const auto interpreter = next.info().runtime->interpreter.running())
-    check(interpreter->table->assigned(interpreter->table->state, previous.get(), next.get()));
+/// What a variable holds once `tensor` has taken the place of `previous`, which may be empty.
+Tensor next_value(const Tensor& previous, const Tensor& tensor) {
+  Tensor next = present_value(tensor);
+  if (!next.is_deferred()) next = next.is_data() ? next.to_device(next.device()) : next.to_host();
+  const auto interpreter = next.info().runtime->interpreter.running();
+  Tensor held;
+  if (interpreter)
+    check(interpreter->table->assign(interpreter->table->state, previous.get(), next.get(),
+                                     held.out()));
+  return held ? held : next;
 }
 
 /// Whether an executor may write over it.
@@ -52,8 +52,7 @@ void tenon::core::check_assignment(const Tensor& variable, const Tensor& value) 
 
 void tenon::core::store(const Tensor& variable, const Tensor& value) {
   VariableState& state = state_of(variable.get());
-  Tensor next = held_form(value);
-  announce(present_value(variable), next);
+  Tensor next = next_value(present_value(variable), value);
   const std::lock_guard lock(state.mutex);
   std::swap(state.value, next);
   ++state.version;
@@ -62,8 +61,7 @@ void tenon::core::store(const Tensor& variable, const Tensor& value) {
 tn_error* tn_variable_create(const char* name, tn_tensor* initial, tn_tensor** variable) {
   return guard([&] {
     given(variable, "the result");
-    const Tensor value = held_form(Tensor(given(initial, "the initial value")));
-    if (value.is_deferred()) announce({}, value);
+    const Tensor value = next_value({}, Tensor(given(initial, "the initial value")));
     Tensor made = Tensor::placeholder(value.runtime(), value.dtype(), value.shape());
     tn_tensor& self = *made.get();
     self.variable = std::make_unique<VariableState>();

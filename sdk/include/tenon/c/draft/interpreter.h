@@ -17,10 +17,14 @@ typedef struct tn_interpreter {
   void (*destroy)(void* state);
   /* As tn_builder.apply, for an op that has a shape rule. Inputs are not yet checked by it. */
   tn_error* (*apply)(void* state, const tn_call* call, tn_tensor** outputs);
-  /* A variable's value goes from `previous` to `next`, each of them data or deferred. `previous` is
-   * NULL for a new variable. */
-  tn_error* (*assigned)(void* state, tn_tensor* previous, tn_tensor* next);
-  /* Waits, and gives row-major data on the device. */
+  /* A variable's value goes from `previous`, which is NULL for a new one, to `next`; each is data
+   * or deferred. For a deferred `next` it gives what the variable is to hold, in ordinary memory.
+   */
+  tn_error* (*assign)(void* state, tn_tensor* previous, tn_tensor* next, tn_tensor** held);
+  /* The tensor, data or deferred, is about to be written in place or freed. Once this returns, no
+   * op will read it or compute it again. */
+  tn_error* (*isolate)(void* state, tn_tensor* tensor);
+  /* Waits, and gives row-major data on the device; with NULL, a view of its own storage. */
   tn_error* (*read)(void* state, void* value, tn_device* device, tn_tensor** data);
   tn_error* (*wait)(void* state, void* value);
   tn_error* (*drop)(void* state, void* value);
