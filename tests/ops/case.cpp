@@ -1,0 +1,159 @@
+// Making a case's inputs, running it, and comparing what comes out.
+#include <cmath>
+#include <map>
+#include <random>
+#include <tenon/trace.hpp>
+
+#include "ops/harness.hpp"
+#include "support/test_runtime.hpp"
+
+namespace tenon::test {
+namespace {
+
+double usual_tolerance(DType dtype) {
+  switch (dtype) {
+    case DType::float64: return 1e-12;
+    case DType::float32: return 1e-5;
+    case DType::float16: return 4e-3;
+    default: return 3e-2;
+  }
+}
+
+template <class Number, class Alike>
+testing::AssertionResult all_alike(const Tensor& actual, const Tensor& expected, Alike alike) {
+  const std::vector<Number> found = actual.values<Number>();
+  const std::vector<Number> wanted = expected.values<Number>();
+  const auto [differing, other] = std::mismatch(found.begin(), found.end(), wanted.begin(), alike);
+  if (differing == found.end()) return testing::AssertionSuccess();
+  return testing::AssertionFailure() << cat("element ", differing - found.begin(), " of ", actual,
+                                            " is ", *differing, ", not ", *other);
+}
+
+testing::AssertionResult is_close(const Tensor& actual, const Tensor& expected, double tolerance) {
+  if (actual.dtype() != expected.dtype() || actual.shape() != expected.shape())
+    return testing::AssertionFailure() << cat("it is ", actual, ", not ", expected);
+  if (!is_floating(actual.dtype())) return all_alike<int64_t>(actual, expected, std::equal_to());
+
+  // Masks and the like lie far beyond any computed value, and must not hide its error.
+  constexpr double huge = 1e4;
+  double scale = 1;
+  for (const double value : expected.values<double>()) {
+    if (std::abs(value) < huge) scale = std::max(scale, std::abs(value));
+  }
+  const double allowed = tolerance * usual_tolerance(actual.dtype());
+  return all_alike<double>(actual, expected, [&](double a, double b) {
+    if (!std::isfinite(b)) return a == b || (std::isnan(a) && std::isnan(b));
+    return std::abs(a - b) <= allowed * std::max(scale, std::abs(b));
+  });
+}
+
+}  // namespace
+
+RuntimeRef runtime_on(const std::string& backend) {
+  static std::map<std::string, Runtime> runtimes;
+  if (!runtimes.contains(backend)) {
+    const Runtime runtime = make_runtime();
+    runtime.set_option("backend", backend);
+    runtime.set_option("log_level", "error");
+    runtimes.emplace(backend, runtime);
+  }
+  return RuntimeRef(runtimes.at(backend).get());
+}
+
+Tensor make_input(RuntimeRef runtime, const Input& input, DType dtype, uint64_t seed) {
+  if (input.dtype != DType::unknown) dtype = input.dtype;
+  const bool is_unsigned = visit_dtype(dtype, []<class T>(T) { return std::is_unsigned_v<T>; });
+  const double low = is_unsigned ? std::max(input.low, 0.0) : input.low;
+  std::mt19937_64 generator(seed);
+  std::vector<double> values(element_count(input.shape));
+  for (size_t index = 0; index < values.size(); ++index) {
+    const double unit = static_cast<double>(generator() >> 11) * 0x1p-53;
+    if (!input.values.empty()) {
+      values[index] = input.values[index % input.values.size()];
+    } else if (is_floating(dtype)) {
+      values[index] = low + unit * (input.high - low);
+    } else {
+      values[index] = std::ceil(low) + std::floor(unit * (input.high - std::ceil(low) + 1));
+    }
+  }
+  return Tensor::from(runtime, input.shape, values, dtype);
+}
+
+Tensors make_inputs(RuntimeRef runtime, const Case& test_case, DType dtype) {
+  Tensors inputs;
+  for (const Input& input : test_case.inputs)
+    inputs.push_back(make_input(runtime, input, dtype, inputs.size()));
+  return inputs;
+}
+
+std::vector<size_t> differentiable_inputs(const Case& test_case) {
+  std::vector<size_t> places;
+  if (std::none_of(test_case.types.begin(), test_case.types.end(), is_floating)) return places;
+  for (size_t place = 0; place < test_case.inputs.size(); ++place) {
+    const Input& input = test_case.inputs[place];
+    if (input.differentiable && input.dtype == DType::unknown) places.push_back(place);
+  }
+  return places;
+}
+
+Graph trace(const Body& body, In inputs) {
+  Trace trace(inputs.at(0).runtime());
+  Tensors symbols;
+  for (const Tensor& input : inputs) symbols.push_back(trace.input(cat(symbols.size()), input));
+  const Tensors outputs = body(symbols);
+  for (size_t index = 0; index < outputs.size(); ++index) trace.output(cat(index), outputs[index]);
+  return trace.finish();
+}
+
+Dict by_name(In inputs) {
+  Dict named;
+  for (size_t index = 0; index < inputs.size(); ++index)
+    named.set(cat(index).c_str(), inputs[index]);
+  return named;
+}
+
+Tensors run(const Session& session, In inputs) {
+  const Dict named = session.run(by_name(inputs));
+  Tensors outputs;
+  while (outputs.size() < named.size())
+    outputs.push_back(named.at<Tensor>(cat(outputs.size()).c_str()));
+  return outputs;
+}
+
+Tensors gradients_of(const std::function<Tensor(In)>& head, In inputs,
+                     const std::vector<size_t>& places, const Tensor& head_gradient) {
+  const auto tape = inputs.at(0).runtime().create<tn_collector>(TN_COLLECTOR_INTERFACE, "tape");
+  Tensors sources;
+  for (const size_t place : places) {
+    sources.push_back(inputs[place]);
+    check(tape->watch(tape->state, inputs[place].get()));
+  }
+  check(tape->set_recording(tape->state, 1));
+  const Tensor value = head(inputs);
+  check(tape->set_recording(tape->state, 0));
+
+  auto request = sized<tn_gradient_request>();
+  request.head = value.get();
+  request.head_gradient = head_gradient.get();
+  request.sources = handles(sources);
+  request.source_count = sources.size();
+  Tensors gradients(sources.size());
+  check(tape->gradients(tape->state, &request, out_handles(gradients)));
+  for (size_t index = 0; index < sources.size(); ++index) {
+    if (!gradients[index]) gradients[index] = zeros_like(sources[index]);
+  }
+  return gradients;
+}
+
+testing::AssertionResult are_close(In actual, In expected, double tolerance) {
+  if (actual.size() != expected.size())
+    return testing::AssertionFailure() << actual.size() << " results, not " << expected.size();
+  for (size_t index = 0; index < actual.size(); ++index) {
+    const testing::AssertionResult result = is_close(actual[index], expected[index], tolerance);
+    if (!result)
+      return testing::AssertionFailure() << "result " << index << ": " << result.message();
+  }
+  return testing::AssertionSuccess();
+}
+
+}  // namespace tenon::test
