@@ -6,8 +6,6 @@
 namespace tenon::cpu {
 namespace {
 
-constexpr int64_t line_floats = 16;
-
 // Hands out scratch in whole cache lines; or, given none, only counts.
 class Carver {
  public:

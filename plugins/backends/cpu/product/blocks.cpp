@@ -21,25 +21,27 @@ constexpr int64_t tile_vectors = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 
 constexpr int64_t panel_width = tile_vectors * lanes;
 
 // The tile at (row, column) of the block.
-template <int rows, int vectors>
+template <int rows, int vectors, bool fetches_next = false>
 void multiply_tile(const Block& block, int64_t row, int64_t column, const float* right) {
-  const int64_t result_stride = block.result_stride;
-  float* const result = block.result + row * result_stride + column;
   const float* left[rows];
   Floats sums[rows][vectors];
 #pragma GCC unroll 6
   for (int i = 0; i < rows; ++i) {
     left[i] = block.left.from(row + i, 0).data;
 #pragma GCC unroll 4
-    for (int j = 0; j < vectors; ++j) {
-      sums[i][j] = hn::Zero(floats);
-      __builtin_prefetch(result + i * result_stride + j * lanes);
-    }
+    for (int j = 0; j < vectors; ++j) sums[i][j] = hn::Zero(floats);
   }
 
   const int64_t left_step = block.left.column_stride;
   const int64_t right_step = block.right.row_stride;
+  const Panels& next = block.next_right;
+  const float* ahead = next.data + column / panel_width * next.panel_stride;
+  const int64_t ahead_step = next.row_stride;
   for (int64_t todo = block.depth, at = 0; todo > 0; --todo, at += left_step, right += right_step) {
+    if constexpr (fetches_next) {
+      __builtin_prefetch(ahead, 0, 2);
+      ahead += ahead_step;
+    }
     Floats panel[vectors];
 #pragma GCC unroll 4
     for (int j = 0; j < vectors; ++j) panel[j] = hn::LoadU(floats, right + j * lanes);
@@ -51,8 +53,10 @@ void multiply_tile(const Block& block, int64_t row, int64_t column, const float*
     }
   }
 
-  const int64_t addend_stride = block.addend_stride;
+  const int64_t result_stride = block.result_stride;
+  float* const result = block.result + row * result_stride + column;
   if (block.addend) {
+    const int64_t addend_stride = block.addend_stride;
     const float* const addend = block.addend + row * addend_stride + column;
 #pragma GCC unroll 6
     for (int i = 0; i < rows; ++i) {
@@ -98,7 +102,40 @@ void multiply_ragged_tile(const Block& block, int64_t row, int64_t rows, int64_t
   }
 }
 
+// Asks for a region's cache lines a few at a time, since a burst of misses would stall the sums.
+class Prefetcher {
+ public:
+  Prefetcher(const Upcoming& region, int64_t turns)
+      : region_(region),
+        lines_a_turn_(ceil_div(region.runs * ceil_div(region.length, line_floats), turns)) {}
+
+  void take_turn() {
+    for (int64_t lines = lines_a_turn_; lines > 0 && region_.runs > 0; --lines) {
+      __builtin_prefetch(region_.data + done_, 0, 2);
+      done_ += line_floats;
+      if (done_ < region_.length) continue;
+      done_ = 0;
+      region_.data += region_.stride;
+      --region_.runs;
+    }
+  }
+
+ private:
+  Upcoming region_;
+  int64_t lines_a_turn_;
+  int64_t done_ = 0;
+};
+
+HWY_INLINE void prefetch_tile(const float* corner, int64_t stride, int64_t rows) {
+  for (int64_t i = 0; i < rows; ++i) {
+#pragma GCC unroll 4
+    for (int64_t j = 0; j < panel_width; j += line_floats)
+      __builtin_prefetch(corner + i * stride + j);
+  }
+}
+
 void multiply(const Block& block) {
+  Prefetcher next_left(block.next_left, std::max<int64_t>(block.columns / panel_width, 1));
   for (int64_t row = 0, rows = 0; row < block.rows; row += rows) {
     // A tile of one or two rows has too few sums to hide the latency of an addition.
     const int64_t left_over = block.rows - row;
@@ -106,7 +143,14 @@ void multiply(const Block& block) {
     const float* right = block.right.data;
     for (int64_t column = 0; column < block.columns; column += panel_width) {
       const int64_t columns = std::min(panel_width, block.columns - column);
-      if (columns % lanes == 0) {
+      prefetch_tile(block.result + row * block.result_stride + column, block.result_stride, rows);
+      if (block.addend_stride != 0 && block.addend != block.result) {
+        prefetch_tile(block.addend + row * block.addend_stride + column, block.addend_stride, rows);
+      }
+      next_left.take_turn();
+      if (block.next_right.data && rows == tile_rows && columns == panel_width) {
+        multiply_tile<tile_rows, tile_vectors, true>(block, row, column, right);
+      } else if (columns % lanes == 0) {
         tile_kernel(rows, columns)(block, row, column, right);
       } else {
         multiply_ragged_tile(block, row, rows, column, right);

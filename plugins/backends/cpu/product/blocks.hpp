@@ -26,8 +26,23 @@ struct Panels {
   int64_t panel_stride = 0;
 };
 
+inline constexpr int64_t line_floats = 16;
+
 /// The rows of a result that are kept in registers together.
 inline constexpr int64_t tile_rows = 6;
+
+/// Memory that is about to be needed: `runs` runs of `length` floats, `stride` apart.
+struct Upcoming {
+  const float* data = nullptr;
+  int64_t runs = 0;
+  int64_t length = 0;
+  int64_t stride = 0;
+
+  Upcoming piece(int64_t part, int64_t parts) const {
+    const Range own = share(runs, part, parts);
+    return {data + own.begin * stride, own.size(), length, stride};
+  }
+};
 
 /// result = left [rows, depth] x right [depth, columns] + addend.
 struct Block {
@@ -40,6 +55,9 @@ struct Block {
   int64_t result_stride;
   const float* addend = nullptr;  ///< may be the result itself
   int64_t addend_stride = 0;      ///< 0 for a bias
+  // Fetched into the cache meanwhile: a region, and the first line of each row of each panel.
+  Upcoming next_left{};
+  Panels next_right{};
 };
 
 struct BlockKernels {

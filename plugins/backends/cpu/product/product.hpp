@@ -34,11 +34,17 @@ class Product {
            const Epilogue& epilogue = {}) const;
 
  private:
+  /// A block of the right operand.
+  struct Section {
+    Range depths;
+    Range columns;
+  };
+
   void choose_parts(int64_t parts);
-  void run_block(const Operands& operands, Range rows, Range columns, Range depths, float* scratch,
-                 const Epilogue& epilogue) const;
-  Panels right_panels(const Operands& operands, Range rows, Range columns, Range depths,
-                      float* scratch) const;
+  Panels in_place(const Operands& operands, Section section) const;
+  Panels right_panels(const Operands& operands, Range rows, Section section, float* scratch) const;
+  void run_section(const Operands& operands, Range rows, Section section, Panels next,
+                   float* scratch, const Epilogue& epilogue) const;
 
   const BlockKernels* kernels_;
   int64_t rows_;
