@@ -1,3 +1,1 @@
-if(TARGET Tenon::tenon)
-  add_subdirectory(launcher)
-endif()
+add_subdirectory(launcher)
