@@ -1,0 +1,13 @@
+find_package(nlohmann_json 3.9 REQUIRED)
+
+tenon_add_test(launcher_test
+  SOURCES commands_test.cpp failures_test.cpp launcher.cpp
+  LIBRARIES nlohmann_json::nlohmann_json
+  DEPENDS tenon_launcher)
+target_compile_definitions(launcher_test PRIVATE
+  TENON_LAUNCHER="$<TARGET_FILE:tenon_launcher>"
+  TENON_SOURCE="${PROJECT_SOURCE_DIR}"
+  TENON_BUILD="${PROJECT_BINARY_DIR}"
+  TENON_CMAKE="${CMAKE_COMMAND}"
+  TENON_GENERATOR="${CMAKE_GENERATOR}"
+  TENON_COMPILER="${CMAKE_CXX_COMPILER}")
