@@ -209,13 +209,20 @@ void add_optimizers(Cases& cases) {
                        }});
       for (const bool decoupled : {false, true}) {
         const AdamOptions options{.weight_decay = decay, .decoupled = decoupled};
+        const Input square{.shape = shape, .low = 0.5, .differentiable = false};
+        const Input fixed{.shape = shape, .differentiable = false};
         cases.push_back({cat("adam ", name, decoupled ? ", decoupled" : ""),
-                         {any, any, rate, integers({}, 1, 5), any, positive(shape)},
+                         {fixed, fixed, given({}, {0.1}), integers({}, 1, 5), fixed, square},
                          [=](In x) { return adam(x[0], x[1], x[2], x[3], x[4], x[5], options); },
                          floats()});
       }
     }
   }
+  // Its gradient goes through its lowering, which takes powers in float64.
+  cases.push_back({.name = "adam differentiated",
+                   .inputs = {{{3}}, {{3}}, rate, integers({}, 1, 5), {{3}}, positive({3})},
+                   .body = [](In x) { return adam(x[0], x[1], x[2], x[3], x[4], x[5], {}); },
+                   .may_fall_back = true});
 }
 
 }  // namespace

@@ -101,15 +101,14 @@ void add_reductions(Cases& cases) {
         return issue(op.c_str(), x, Dict::of("axes", axes, "keep_dims", keep_dims));
       };
     };
-    const std::vector<DType> types = op.starts_with("am") ? any_type() : numbers();
     for (const Reduction& each : reductions) {
       const Input input = op == "prod" ? Input{each.shape, 0.7, 1.3} : Input{each.shape};
       cases.push_back({cat(op, ' ', each.shape, " along ", each.axes),
                        {input},
                        along(each.axes, each.keep_dims),
-                       types});
+                       numbers()});
     }
-    cases.push_back({op + " of nothing", {given({3, 0}, {})}, along({1}, false), types});
+    cases.push_back({op + " of nothing", {given({3, 0}, {})}, along({1}, false), numbers()});
     cases.push_back({op + " with NaN and infinity",
                      {given({4, 5}, {1, nan, 2, 3, 4, 5, 6, inf, 1, 2, 3, 1, -inf})},
                      along({1}, false)});
@@ -117,11 +116,18 @@ void add_reductions(Cases& cases) {
   cases.push_back({"prod with one zero and with two",
                    {{{3, 3}, 0, 0, DType::unknown, {2, 0, 3, 0, 5, 0, 1, 2, 3}}},
                    [](In x) { return prod(x[0], {1}); }});
+  cases.push_back({.name = "amax and its like on bool",
+                   .inputs = {booleans({9, 2})},
+                   .body =
+                       [](In x) {
+                         return Tensors{amax(x[0], {1}), amin(x[0], {1}), argmax(x[0], 1)};
+                       },
+                   .may_fall_back = true});
   cases.push_back({"sum of many", {{{3, 20011}}}, [](In x) { return sum(x[0], {1}); }});
 
   for (const int64_t axis : {0, 1, -1}) {
     const Body largest = [=](In x) { return argmax(x[0], axis); };
-    cases.push_back({cat("argmax along ", axis), {{{3, 5, 21}}}, largest, any_type()});
+    cases.push_back({cat("argmax along ", axis), {{{3, 5, 21}}}, largest, numbers()});
     cases.push_back({cat("argmax with NaN along ", axis),
                      {given({3, 4, 19}, {1, 3, 3, nan, -inf, 2, nan, 0, 0, 0, 1})},
                      largest});

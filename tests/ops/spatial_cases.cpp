@@ -33,6 +33,7 @@ void add_convolution(Cases& cases, const Convolution& layer) {
   const Input dy{swept(layer.input, layer.window, layer.outputs)};
   const auto add = [&](const char* op, const std::vector<Input>& inputs, const Body& body) {
     cases.push_back({cat(op, ' ', layer.name), inputs, body, layer.types});
+    cases.back().may_fall_back = element_count(layer.input) == 0;
   };
   add("conv", {input, weights, {{layer.outputs}}},
       [=](In x) { return conv(x[0], x[1], x[2], layer.window, layer.groups); });
@@ -84,6 +85,7 @@ void add_pool(Cases& cases, const Pool& pool) {
                                    taps <= 256 ? DType::uint8 : DType::int32);
   const auto add = [&](const std::string& op, const std::vector<Input>& inputs, const Body& body) {
     cases.push_back({cat(op, ' ', pool.name), inputs, body, pool.types});
+    cases.back().may_fall_back = element_count(pool.input) == 0;
   };
   add("max_pool", {{pool.input}}, [=](In x) { return max_pool_with_positions(x[0], pool.window); });
   add("max_pool_backward", {dy, positions},

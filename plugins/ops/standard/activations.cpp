@@ -10,6 +10,9 @@
 namespace tenon::standard {
 namespace {
 
+/// A view, since a collector tells tensors apart by their handles and must not meet x again.
+Results stop_gradient_lowering(const Call& call) { return reshape(call[0], {}, call[0].rank()); }
+
 Results sigmoid_lowering(const Call& call) { return 1 / (exp(-call[0]) + 1); }
 
 Results sigmoid_gradient(const Backward& call) {
@@ -124,7 +127,7 @@ void add_activations(const Registrar& registrar) {
                      .description = "x, as a constant",
                      .flags = TN_OP_STOPS_GRADIENT,
                      .shape = elementwise(1, Types::any),
-                     .lower = [](const Call& call) { return call[0]; }});
+                     .lower = stop_gradient_lowering});
   add_op(registrar, {.name = "sigmoid",
                      .description = "1 / (1 + exp(-x))",
                      .shape = elementwise(1, Types::floating),
