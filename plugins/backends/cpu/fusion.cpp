@@ -1,5 +1,7 @@
 #include "fusion.hpp"
 
+#include <set>
+
 namespace tenon::cpu {
 
 NodeId sole_reader(const Graph& graph, ValueId value, std::span<const uint8_t> taken) {
@@ -17,6 +19,22 @@ bool can_run_together(const Graph& graph, std::span<const NodeId> nodes) {
         if (reader < nodes.back() && !std::binary_search(nodes.begin(), nodes.end(), reader)) {
           return false;
         }
+      }
+    }
+  }
+  return true;
+}
+
+bool is_convex(const Graph& graph, std::span<const NodeId> nodes) {
+  const auto is_inside = [&](NodeId node) { return std::ranges::binary_search(nodes, node); };
+  std::set<NodeId> reached(nodes.begin(), nodes.end());
+  // Readers come after what they read, so the loop gets to those that it inserts.
+  for (auto next = reached.begin(); *next != nodes.back(); ++next) {
+    for (const ValueId result : graph.node(*next).outputs()) {
+      if (result == TN_NONE) continue;
+      for (const NodeId reader : graph.value(result).consumers()) {
+        if (is_inside(reader) && !is_inside(*next)) return false;
+        reached.insert(reader);
       }
     }
   }

@@ -13,6 +13,9 @@ NodeId sole_reader(const Graph& graph, ValueId value, std::span<const uint8_t> t
 /// before it reads their results.
 bool can_run_together(const Graph& graph, std::span<const NodeId> nodes);
 
+/// Whether no path leaves the nodes, which are in ascending order, and comes back to them.
+bool is_convex(const Graph& graph, std::span<const NodeId> nodes);
+
 /// Whether every operand and result of the node is float32.
 bool is_all_float32(const Graph& graph, const Node& node);
 

@@ -48,6 +48,21 @@ inline Axes make_axes(ShapeView x, ShapeView y, const Window& window) {
   return axes;
 }
 
+/// From a window's first tap to each of them in turn, in an image whose pixels are `step` apart.
+inline std::vector<int64_t> tap_offsets(const Axes& axes, int64_t height, int64_t width,
+                                        int64_t step) {
+  std::vector<int64_t> offsets;
+  for (int64_t layer = 0; layer < axes[0].kernel; ++layer) {
+    for (int64_t row = 0; row < axes[1].kernel; ++row) {
+      const int64_t line = (layer * axes[0].dilation * height + row * axes[1].dilation) * width;
+      for (int64_t column = 0; column < axes[2].kernel; ++column) {
+        offsets.push_back((line + column * axes[2].dilation) * step);
+      }
+    }
+  }
+  return offsets;
+}
+
 /// Whether the node has no attributes but a window's and those named.
 inline bool has_window_and(const Dict& attrs, std::string_view one = {},
                            std::string_view another = {}) {

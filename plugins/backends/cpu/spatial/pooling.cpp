@@ -17,7 +17,11 @@ class PoolingKernel : public GroupKernel {
         workers_(machine.workers(x_.size() + y_.size())) {
     const Dict attrs = group.node().attrs();
     const Window window = Window::from(attrs);
-    pool_ = {make_axes(x.shape(), y.shape(), window), attrs.at("count_padding", false)};
+    pool_ = {make_axes(x.shape(), y.shape(), window), {}, attrs.at("count_padding", false)};
+    if (element_count(window.kernel) <= x_.pixels) {
+      const Axes& axes = pool_.axes;
+      pool_.offsets = tap_offsets(axes, axes[1].extent, axes[2].extent, x_.block);
+    }
     flops = static_cast<double>(y_.size()) * static_cast<double>(element_count(window.kernel));
   }
 

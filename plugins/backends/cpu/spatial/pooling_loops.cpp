@@ -19,11 +19,12 @@ using Positions = hn::Vec<Ints>;
 class Taps {
  public:
   // The first window of a row of y.
-  HWY_INLINE Taps(const Axes& axes, int64_t row)
-      : axes_(axes),
-        places_{row / axes[1].places, row % axes[1].places, 0},
-        taps_{axes[0].taps(places_[0]), axes[1].taps(places_[1]), axes[2].taps(0)},
-        result_(row * axes[2].places * block) {}
+  HWY_INLINE Taps(const Pool& pool, int64_t row)
+      : axes_(pool.axes),
+        offsets_(pool.offsets),
+        places_{row / axes_[1].places, row % axes_[1].places, 0},
+        taps_{axes_[0].taps(places_[0]), axes_[1].taps(places_[1]), axes_[2].taps(0)},
+        result_(row * axes_[2].places * block) {}
 
   HWY_INLINE explicit operator bool() const { return places_[2] < axes_[2].places; }
   HWY_INLINE void next() {
@@ -46,6 +47,12 @@ class Taps {
   // Calls visit(offset in x, position in the window).
   template <class Visit>
   HWY_INLINE void for_each(const Visit& visit) const {
+    if (count() == std::ssize(offsets_)) {
+      const int64_t start = line(0, 0) + axes_[2].at(places_[2], 0) * block;
+      int32_t position = 0;
+      for (const int64_t offset : offsets_) visit(start + offset, position++);
+      return;
+    }
     for (int64_t depth = taps_[0].begin; depth < taps_[0].end; ++depth) {
       for (int64_t height = taps_[1].begin; height < taps_[1].end; ++height) {
         for (int64_t width = taps_[2].begin; width < taps_[2].end; ++width) {
@@ -66,6 +73,7 @@ class Taps {
   }
 
   const Axes axes_;
+  const std::span<const int64_t> offsets_;
   int64_t places_[3];
   Range taps_[3];
   int64_t result_;
@@ -79,30 +87,57 @@ HWY_INLINE Block divisor(const Pool& pool, const Taps& taps) {
 // Calls add_to(taps) for each window. dx is cleared just ahead of them, to be written to memory
 // once.
 template <class AddTo>
-HWY_INLINE void scatter(const Axes& axes, float* dx, const AddTo& add_to) {
+HWY_INLINE void scatter(const Pool& pool, float* dx, const AddTo& add_to) {
+  const Axes& axes = pool.axes;
   int64_t cleared = 0;
   for (int64_t row = 0; row < axes[0].places * axes[1].places; ++row) {
-    Taps taps(axes, row);
+    Taps taps(pool, row);
     for (; cleared < taps.row_limit(); cleared += block) store(splat(0), dx + cleared);
     for (; taps; taps.next()) add_to(taps);
   }
   std::fill(dx + cleared, dx + axes[0].extent * axes[1].extent * axes[2].extent * block, 0.0F);
 }
 
+struct Maximum {
+  Block value;
+  Positions position;
+
+  HWY_INLINE void record(hn::Mask<Floats> wins, int32_t at) {
+    position = hn::IfThenElse(hn::RebindMask(Ints(), wins), hn::Set(Ints(), at), position);
+  }
+};
+
+// Looking for NaN at every tap would make each wait for the last, so a sum tells whether to.
+HWY_INLINE Maximum find_maximum(const Taps& taps, const float* x) {
+  const Maximum none{splat(-std::numeric_limits<float>::infinity()),
+                     hn::Set(Ints(), static_cast<int32_t>(taps.first_position()))};
+  Maximum best = none;
+  Block sum = splat(0);
+  taps.for_each([&](int64_t offset, int32_t position) HWY_ATTR {
+    const Block value = load(x + offset);
+    best.record(value > best.value, position);
+    best.value = hn::Max(value, best.value);
+    sum += value;
+  });
+  if (HWY_LIKELY(hn::AllFalse(Floats(), hn::IsNaN(sum)))) return best;
+
+  best = none;
+  taps.for_each([&](int64_t offset, int32_t position) HWY_ATTR {
+    const Block value = load(x + offset);
+    // NaN beats any number, and nothing beats NaN.
+    const auto wins = hn::AndNot(value <= best.value, hn::Not(hn::IsNaN(best.value)));
+    best.record(wins, position);
+    best.value = hn::IfThenElse(wins, value, best.value);
+  });
+  return best;
+}
+
 void max(const Pool& pool, Channels channels, Range rows, const float* x, float* y,
          void* positions) {
   const auto used = hn::FirstN(Ints(), channels.count);
   for (int64_t row = rows.begin; row < rows.end; ++row) {
-    for (Taps taps(pool.axes, row); taps; taps.next()) {
-      Block best = splat(-std::numeric_limits<float>::infinity());
-      Positions winner = hn::Set(Ints(), static_cast<int32_t>(taps.first_position()));
-      taps.for_each([&](int64_t offset, int32_t position) HWY_ATTR {
-        const Block value = load(x + offset);
-        // NaN beats any number, and nothing beats NaN.
-        const auto wins = hn::AndNot(value <= best, hn::Not(hn::IsNaN(best)));
-        best = hn::IfThenElse(wins, value, best);
-        winner = hn::IfThenElse(hn::RebindMask(Ints(), wins), hn::Set(Ints(), position), winner);
-      });
+    for (Taps taps(pool, row); taps; taps.next()) {
+      auto [best, winner] = find_maximum(taps, x);
       store(without_padding(best, channels), y + taps.result());
       if (!positions) continue;
       winner = hn::IfThenElseZero(used, winner);
@@ -119,7 +154,7 @@ void max(const Pool& pool, Channels channels, Range rows, const float* x, float*
 void max_backward(const Pool& pool, const float* dy, const void* positions, float* dx) {
   const auto* wide = static_cast<const int32_t*>(positions);
   const auto* narrow = static_cast<const uint8_t*>(positions);
-  scatter(pool.axes, dx, [&](const Taps& taps) HWY_ATTR {
+  scatter(pool, dx, [&](const Taps& taps) HWY_ATTR {
     const Block gradient = load(dy + taps.result());
     const Positions winner =
         pool.wide_positions ? hn::LoadU(Ints(), wide + taps.result())
@@ -133,7 +168,7 @@ void max_backward(const Pool& pool, const float* dy, const void* positions, floa
 
 void average(const Pool& pool, Range rows, const float* x, float* y) {
   for (int64_t row = rows.begin; row < rows.end; ++row) {
-    for (Taps taps(pool.axes, row); taps; taps.next()) {
+    for (Taps taps(pool, row); taps; taps.next()) {
       Block sum = splat(0);
       taps.for_each([&](int64_t offset, int32_t /*position*/)
                         HWY_ATTR { sum += load(x + offset); });
@@ -143,7 +178,7 @@ void average(const Pool& pool, Range rows, const float* x, float* y) {
 }
 
 void average_backward(const Pool& pool, const float* dy, float* dx) {
-  scatter(pool.axes, dx, [&](const Taps& taps) HWY_ATTR {
+  scatter(pool, dx, [&](const Taps& taps) HWY_ATTR {
     const Block gradient = load(dy + taps.result()) / divisor(pool, taps);
     taps.for_each([&](int64_t offset, int32_t /*position*/)
                       HWY_ATTR { store(load(dx + offset) + gradient, dx + offset); });

@@ -9,8 +9,9 @@ namespace tenon::cpu::spatial {
 
 struct Pool {
   Axes axes;
-  bool count_padding = false;   ///< of an average
-  bool wide_positions = false;  ///< int32, not uint8
+  std::vector<int64_t> offsets{};  ///< in x, from a window's first tap to each of them
+  bool count_padding = false;      ///< of an average
+  bool wide_positions = false;     ///< int32, not uint8
 };
 
 /// `rows` count along depth and height of y.

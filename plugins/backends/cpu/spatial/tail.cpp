@@ -43,7 +43,7 @@ std::vector<NodeId> claim_with_tail(const Graph& graph, NodeId node,
     next = sole_reader(graph, graph.node(next).output(), taken);
   }
   if (next != TN_NONE && activation_bounds(graph.node(next))) nodes.push_back(next);
-  while (!can_run_together(graph, nodes)) nodes.pop_back();
+  while (!is_convex(graph, nodes)) nodes.pop_back();
   return nodes;
 }
 

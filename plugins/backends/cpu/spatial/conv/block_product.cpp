@@ -32,7 +32,10 @@ HWY_NOINLINE void multiply_panel(const BlockProduct& product, int64_t first_bloc
     }
 
     const float* b = product.b + first_block * b_stride;
+    // Groups of rows take turns among the columns.
+    const int64_t ahead = product.b_ahead + first / row_group % Blocks * b_stride;
     for (const int64_t offset : product.depth) {
+      __builtin_prefetch(b + ahead, 0, 2);
       Block columns[Blocks];
 #pragma GCC unroll 4
       for (int64_t j = 0; j < Blocks; ++j) columns[j] = load(b + j * b_stride);

@@ -27,6 +27,7 @@ struct BlockProduct {
   int64_t c_stride = 0;
   int64_t blocks = 0;
   bool accumulate = false;  ///< adds to c
+  int64_t b_ahead = 0;      ///< from b to the next product's, which is fetched meanwhile
 };
 
 using Multiply = void (*)(const BlockProduct& product);

@@ -6,6 +6,18 @@
 #include "spatial/conv/winograd.hpp"
 
 namespace tenon::cpu::spatial {
+namespace {
+
+enum class Method { none, winograd, direct, onednn };
+
+Method choose_method(const Machine& machine, const Convolution& conv) {
+  if (suits_winograd(machine, conv)) return Method::winograd;
+  if (suits_direct(machine, conv)) return Method::direct;
+  if (suits_onednn(machine, conv)) return Method::onednn;
+  return can_run_direct(machine, conv) ? Method::direct : Method::none;
+}
+
+}  // namespace
 
 Convolution::Convolution(const Graph& graph, const Node& node)
     : window(Window::from(node.attrs())), groups(node.attrs().at<int64_t>("groups")) {
@@ -62,18 +74,20 @@ std::vector<NodeId> claim_convolution(const Machine& machine, const Graph& graph
   const Convolution conv(graph, head);
   if (!fits_axes(conv.x.shape) || conv.flops() == 0 || element_count(conv.x.shape) == 0) return {};
 
-  if (suits_winograd(machine, conv) || suits_direct(machine, conv)) {
-    return conv.pass == Pass::forward ? claim_with_tail(graph, node, taken) : std::vector{node};
-  }
-  // No tail: oneDNN's fused relu and clamp turn NaN into a number.
-  return suits_onednn(machine, conv) ? std::vector{node} : std::vector<NodeId>{};
+  const Method method = choose_method(machine, conv);
+  if (method == Method::none) return {};
+  // oneDNN gets no tail, since its fused relu and clamp turn NaN into a number.
+  if (method == Method::onednn || conv.pass != Pass::forward) return {node};
+  return claim_with_tail(graph, node, taken);
 }
 
 std::unique_ptr<Kernel> prepare_convolution(const Machine& machine, const Group& group) {
   const Convolution conv(group.graph(), group.node());
-  if (suits_winograd(machine, conv)) return prepare_winograd(machine, group, conv);
-  if (suits_direct(machine, conv)) return prepare_direct(machine, group, conv);
-  return prepare_onednn(machine, group, conv);
+  switch (choose_method(machine, conv)) {
+    case Method::winograd: return prepare_winograd(machine, group, conv);
+    case Method::direct: return prepare_direct(machine, group, conv);
+    default: return prepare_onednn(machine, group, conv);
+  }
 }
 
 }  // namespace tenon::cpu::spatial

@@ -39,16 +39,10 @@ class DirectKernel : public ConvolutionKernel {
             image_.block == 1 ? Layout::row_major(DType::float32, conv.x.shape) : image_.layout(),
             filters_layout(conv.weights.shape, machine.lanes()), result_.layout());
     if (padded_.pixels != image_.pixels) padding_ = reserve(padded_.size());
+    const auto window = tap_offsets(axes_, shape_[3], shape_[4], image_.block);
     for (int64_t channel = 0; channel < image_.channels; ++channel) {
       const int64_t start = channel / image_.block * padded_.plane_size() + channel % image_.block;
-      for (int64_t depth = 0; depth < axes_[0].kernel; ++depth) {
-        for (int64_t height = 0; height < axes_[1].kernel; ++height) {
-          for (int64_t width = 0; width < axes_[2].kernel; ++width) {
-            taps_.push_back(start + offset(depth * axes_[0].dilation, height * axes_[1].dilation,
-                                           width * axes_[2].dilation));
-          }
-        }
-      }
+      for (const int64_t tap : window) taps_.push_back(static_cast<int32_t>(start + tap));
     }
   }
 
@@ -162,7 +156,7 @@ class BackwardWeights final : public DirectKernel {
         launch, [&](const float* image, Offsets pixels, int64_t start, int worker, bool is_first) {
           multiply_({image, taps_, pixels, y_.in(launch) + start, result_.plane_size(),
                      worker == 0 ? total : partials_.in(launch, worker - 1), filter_block_size(),
-                     result_.blocks(), !is_first});
+                     result_.blocks(), !is_first, std::ssize(pixels) * result_.block});
         });
     parallel_for(workers_, size_, [&](Range range, int /*worker*/) {
       for (int part = 0; part + 1 < workers_; ++part) {
@@ -181,12 +175,17 @@ class BackwardWeights final : public DirectKernel {
 
 }  // namespace
 
-bool suits_direct(const Machine& machine, const Convolution& conv) {
+bool can_run_direct(const Machine& machine, const Convolution& conv) {
   if (conv.pass == Pass::backward_data || conv.groups != 1) return false;
   const Blocked padded(padded_shape(conv), block_of_x(machine, conv));
-  if (padded.blocks() * padded.plane_size() > INT32_MAX) return false;
+  return padded.blocks() * padded.plane_size() <= INT32_MAX;
+}
+
+bool suits_direct(const Machine& machine, const Convolution& conv) {
+  if (!can_run_direct(machine, conv)) return false;
   if (const char* e = getenv("DIRECT")) return *e == '1';
-  return padded.block == 1;
+  // oneDNN generates no code for blocks of 4.
+  return block_of_x(machine, conv) == 1 || machine.isa == Isa::baseline;
 }
 
 std::unique_ptr<Kernel> prepare_direct(const Machine& machine, const Group& group,

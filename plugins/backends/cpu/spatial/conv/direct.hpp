@@ -6,6 +6,8 @@
 
 namespace tenon::cpu::spatial {
 
+bool can_run_direct(const Machine& machine, const Convolution& conv);
+/// Whether it also beats oneDNN.
 bool suits_direct(const Machine& machine, const Convolution& conv);
 std::unique_ptr<Kernel> prepare_direct(const Machine& machine, const Group& group,
                                        const Convolution& conv);

@@ -71,6 +71,7 @@ class WinogradKernel : public ConvolutionKernel {
   void multiply(BlockProduct product, const Spectra& b, const Spectra& c) const {
     product.b_stride = b.block_stride;
     product.c_stride = c.block_stride;
+    product.b_ahead = b.point_stride;
     for (int64_t point = 0; point < points; ++point) {
       multiply_(product);
       product.a += patches_.point_stride;
@@ -137,8 +138,8 @@ class Filtering final : public WinogradKernel {
         flip_(conv.pass == Pass::backward_data),
         few_tiles_(knob("FEW", tiles_ <= out_.channels)),
         panels_(panel_count(few_tiles_)),
-        batches_(few_tiles_ ? ceil_div(tiles_, knob("TB", 12) * row_group)
-                            : round_up(ceil_div(tiles_, knob("TA", 4) * row_group), workers_)) {
+        batches_(few_tiles_ ? ceil_div(tiles_, knob("TB", 16) * row_group)
+                            : round_up(ceil_div(tiles_, knob("TA", 6) * row_group), workers_)) {
     const int64_t panel = ceil_div(out_.blocks(), panels_);
     const int64_t batch = round_up(ceil_div(tiles_, batches_), row_group);
     reserve_patches(few_tiles_, batch);
@@ -241,8 +242,8 @@ class BackwardWeights final : public WinogradKernel {
   }
 
  private:
-  const int64_t tile_batch = knob("TW", 48);
-  const int64_t channel_batch = knob("CW", 8) * row_group;
+  const int64_t tile_batch = knob("TW", 72);
+  const int64_t channel_batch = knob("CW", 12) * row_group;
 
   float* filter(const Launch& launch, int64_t block, int64_t channel) const {
     return launch.out<float>() + (block * in_.channels + channel) * 9 * in_.block;

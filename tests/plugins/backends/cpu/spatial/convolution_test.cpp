@@ -1,0 +1,106 @@
+#include "every_machine.hpp"
+
+namespace tenon::test {
+namespace {
+
+struct Layer {
+  const char* name;
+  Shape input;
+  int64_t outputs;
+  Window window;
+  int64_t groups = 1;
+
+  Input weights() const {
+    Input weights{{outputs, input[1] / groups}, -0.2, 0.2};
+    weights.shape.insert(weights.shape.end(), window.kernel.begin(), window.kernel.end());
+    return weights;
+  }
+};
+
+void expect_all_passes_agree(const std::vector<Layer>& layers) {
+  for (const Layer& layer : layers) {
+    expect_every_machine_agrees(
+        {layer.name, {{layer.input}, layer.weights(), {{layer.outputs}}}, [&](In x) {
+           return conv(x[0], x[1], x[2], layer.window, layer.groups);
+         }});
+  }
+}
+
+Window same_3x3() { return Window::uniform(2, 3, 1, 1); }
+
+TEST(CpuConvolution, WinogradAgreesInAllPasses) {
+  expect_all_passes_agree({
+      {"many tiles", {3, 16, 30, 27}, 21, same_3x3()},
+      {"many tiles and several panels", {5, 17, 23, 24}, 67, same_3x3()},
+      {"few tiles", {4, 53, 7, 7}, 70, same_3x3()},
+      {"few tiles in several batches", {5, 16, 15, 14}, 83, same_3x3()},
+      {"no padding", {2, 19, 13, 18}, 16, Window::uniform(2, 3)},
+      {"lopsided padding beyond the kernel",
+       {2, 16, 9, 11},
+       18,
+       {{3, 3}, {1, 1}, {1, 1}, {4, 0}, {1, 3}}},
+  });
+}
+
+TEST(CpuConvolution, FirstLayersAgreeInAllPasses) {
+  expect_all_passes_agree({
+      {"grey", {9, 1, 28, 28}, 32, same_3x3()},
+      {"colour", {2, 3, 33, 30}, 70, Window::uniform(2, 7, 2, 3)},
+      {"patches", {3, 3, 24, 33}, 40, Window::uniform(2, 8, 8)},
+      {"sound", {2, 2, 999}, 24, {{10}, {5}, {2}, {3}, {7}}},
+      {"video", {2, 2, 5, 12, 11}, 20, {{3, 3, 2}, {1, 2, 1}, {2, 1, 1}, {1, 0, 2}, {2, 1, 0}}},
+  });
+}
+
+TEST(CpuConvolution, OtherLayersAgreeInAllPasses) {
+  expect_all_passes_agree({
+      {"1x1", {3, 24, 14, 13}, 72, Window::uniform(2, 1)},
+      {"1x1 with a stride", {3, 40, 14, 13}, 35, Window::uniform(2, 1, 2)},
+      {"3x3 with a stride", {2, 32, 15, 14}, 40, Window::uniform(2, 3, 2, 1)},
+      {"dilated", {2, 20, 12, 12}, 18, {{3, 3}, {1, 1}, {2, 3}, {2, 3}, {2, 3}}},
+      {"padding beyond the kernel", {2, 20, 6, 5}, 18, Window::uniform(2, 2, 2, 3)},
+      {"depthwise", {4, 40, 20, 19}, 40, same_3x3(), 40},
+      {"depthwise 7x7", {2, 24, 5, 9}, 24, Window::uniform(2, 7, 1, 3), 24},
+      {"groups of whole blocks", {2, 32, 9, 9}, 64, same_3x3(), 2},
+      {"groups that split blocks", {2, 24, 11, 10}, 36, same_3x3(), 6},
+      {"along one axis", {3, 20, 101}, 33, Window::uniform(1, 5, 1, 2)},
+      {"along three axes", {1, 18, 5, 6, 7}, 17, Window::uniform(3, 3, 1, 1)},
+  });
+}
+
+TEST(CpuConvolution, AResidualAndAnActivationMayFollow) {
+  for (const Layer& layer : {Layer{"winograd", {2, 20, 13, 14}, 20, same_3x3()},
+                             Layer{"first layer", {2, 2, 13, 14}, 20, same_3x3()},
+                             Layer{"1x1", {2, 20, 13, 14}, 20, Window::uniform(2, 1)}}) {
+    // The second convolution would spread any padding that the clamp had not left at 0.
+    expect_every_machine_agrees(
+        {layer.name,
+         {{layer.input}, layer.weights(), {{20}}, {{2, 20, 13, 14}}, {{20, 1, 3, 3}}},
+         [&](In x) {
+           return Tensors{
+               relu(x[3] + conv(x[0], x[1], x[2], layer.window)),
+               conv(clamp(conv(x[0], x[1], {}, layer.window), 0.5, 2), x[4], {}, same_3x3(), 20)};
+         }},
+        false);
+  }
+}
+
+TEST(CpuConvolution, ItsInputMayBeItsResidual) {
+  expect_every_machine_agrees({"x + conv(x)", {{{2, 2, 9, 9}}, {{2, 2, 3, 3}}}, [](In x) {
+                                 return x[0] + conv(x[0], x[1], {}, same_3x3());
+                               }});
+}
+
+TEST(CpuConvolution, NaNPassesThroughAFollowingRelu) {
+  for (const int64_t channels : {2, 20}) {
+    expect_every_machine_agrees(
+        {"NaN",
+         {given({1, channels, 3, 11}, {1, -2, 3, 0, 1, 2, -1, 4, nan, 2, 1}),
+          {{5, channels, 1, 1}}},
+         [](In x) { return relu(conv(x[0], x[1], {}, Window::uniform(2, 1))); }},
+        false);
+  }
+}
+
+}  // namespace
+}  // namespace tenon::test
