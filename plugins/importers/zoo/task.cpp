@@ -21,6 +21,7 @@ void choose_output(const Request& request, int64_t usual_classes, Task& task) {
   }
   task.output_name = "logits";
   task.output_shape = sizes.at("target_shape", Shape{});
+  std::erase(task.output_shape, 1);  // a column of labels is a label for each row
   task.output_shape.push_back(
       classes.value_or(std::max<int64_t>(sizes.at("classes", usual_classes), 2)));
 }

@@ -1,0 +1,1 @@
+tenon_add_test(onnx_exporter_test SOURCES exporter_test.cpp LIBRARIES tenon_test_onnx_models)

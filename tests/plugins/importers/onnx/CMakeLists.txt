@@ -1,0 +1,12 @@
+# For the exporter's tests too.
+add_library(tenon_test_onnx_models STATIC model_builder.cpp)
+target_include_directories(tenon_test_onnx_models PUBLIC ${PROJECT_SOURCE_DIR}/plugins)
+target_link_libraries(tenon_test_onnx_models PUBLIC tenon_test_support tenon_onnx_schema)
+
+set(TENON_ONNX_TESTDATA /usr/share/libonnx-testdata/data CACHE PATH "The cases of ONNX's test suite")
+
+tenon_add_test(onnx_importer_test
+  SOURCES lowering_test.cpp reading_test.cpp suite_test.cpp
+  LIBRARIES tenon_test_onnx_models)
+set_source_files_properties(suite_test.cpp PROPERTIES
+  COMPILE_DEFINITIONS TENON_ONNX_TESTDATA="${TENON_ONNX_TESTDATA}")

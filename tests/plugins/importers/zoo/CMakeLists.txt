@@ -1,0 +1,1 @@
+tenon_add_test(zoo_test SOURCES zoo_test.cpp)
