@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <fstream>
 #include <iostream>
+#include <sstream>
 #include <system_error>
 
 namespace tenon::launcher {
@@ -37,9 +38,40 @@ std::string dashed(std::string name) {
   return name;
 }
 
-std::string_view trimmed(std::string_view text, std::string_view junk = " \t\r") {
+std::string_view trimmed(std::string_view text, std::string_view junk = " \t") {
   text.remove_prefix(std::min(text.find_first_not_of(junk), text.size()));
   return text.substr(0, text.find_last_not_of(junk) + 1);
+}
+
+/// Whatever the line ends, and without a byte order mark.
+std::vector<std::string> lines_of(const std::string& path) {
+  std::ifstream file(path);
+  std::vector<std::string> lines;
+  for (std::string text; std::getline(file, text);) {
+    if (lines.empty() && text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
+    std::istringstream parts(text.empty() ? "\r" : text);
+    for (std::string line; std::getline(parts, line, '\r');) lines.push_back(line);
+  }
+  if (!file.eof()) {
+    throw UsageError("cannot read ", path, ": ", std::generic_category().message(errno));
+  }
+  return lines;
+}
+
+/// A comment starts at a "#" that begins a word and is not in quotes.
+std::string_view without_comment(std::string_view line) {
+  char open_quote = 0;
+  for (size_t index = 0; index < line.size(); ++index) {
+    const char c = line[index];
+    if (open_quote) {
+      if (c == open_quote) open_quote = 0;
+    } else if (c == '"' || c == '\'') {
+      open_quote = c;
+    } else if (c == '#' && (index == 0 || line[index - 1] == ' ' || line[index - 1] == '\t')) {
+      return line.substr(0, index);
+    }
+  }
+  return line;
 }
 
 class Parser {
@@ -61,13 +93,13 @@ class Parser {
   }
 
   std::vector<Argument> read_config(const std::string& path) const {
-    std::ifstream file(path);
     std::vector<Argument> arguments;
-    int number = 1;
-    for (std::string line; std::getline(file, line); ++number) {
-      if (number == 1 && line.starts_with("\xef\xbb\xbf")) line.erase(0, 3);
+    int number = 0;
+    for (const std::string& line : lines_of(path)) {
+      ++number;
       try {
-        for (Argument& argument : read_words(words_of(trimmed(line)), TN_ORIGIN_CONFIG)) {
+        const auto words = words_of(trimmed(without_comment(line)));
+        for (Argument& argument : read_words(words, TN_ORIGIN_CONFIG)) {
           if (argument.flag.empty()) throw UsageError(quote(argument.value), " belongs to no flag");
           if (argument.flag == "config") throw UsageError("a config file cannot name another");
           arguments.push_back(std::move(argument));
@@ -75,9 +107,6 @@ class Parser {
       } catch (const std::exception& error) {
         throw UsageError(path, ':', number, ": ", error.what());
       }
-    }
-    if (!file.eof()) {
-      throw UsageError("cannot read ", path, ": ", std::generic_category().message(errno));
     }
     return arguments;
   }
@@ -99,12 +128,8 @@ class Parser {
 
   /// A line holds flags as a shell would split them, or NAME = VALUE for a flag or an option.
   std::vector<std::string> words_of(std::string_view line) const {
-    if (line.empty() || line.starts_with('#')) return {};
-    if (line.starts_with('-')) {
-      std::vector<std::string> words = po::split_unix(std::string(line), " \t", "'\"", "");
-      words.erase(std::ranges::find(words, "#"), words.end());
-      return words;
-    }
+    if (line.empty()) return {};
+    if (line.starts_with('-')) return po::split_unix(std::string(line), " \t", "'\"", "");
     const size_t equals = line.find('=');
     const std::string name(trimmed(line.substr(0, equals)));
     if (equals == std::string::npos) return {"--" + dashed(name)};

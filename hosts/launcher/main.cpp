@@ -35,7 +35,7 @@ std::vector<Command> commands() {
        evaluate},
       {"inspect",
        "MODEL",
-       "Shows a model's inputs, outputs, ops and memory; with --data, what would train",
+       "Shows a model's inputs, ops and memory, and what would train",
        "tenon inspect model.onnx --data train.npz --batch-size 64",
        {&data_flags, &loss_flags, &training_flags, &report_flags, &runtime_flags, &general_flags},
        inspect},

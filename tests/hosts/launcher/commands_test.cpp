@@ -186,13 +186,14 @@ TEST_F(Launcher, AFlagOverridesTheConfigWhichOverridesTheEnvironment) {
 }
 
 TEST_F(Launcher, AConfigFileIsReadHoweverItWasTyped) {
-  write_labelled("my data.npz", {0, 1, 2, 1});
+  write_labelled("my #1.npz", {0, 1, 2, 1});
   for (const char* text :
-       {"--data 'my data.npz'\n--batch-size=3 --epochs 2 # twice\n--drop-last",
-        "\xef\xbb\xbf# a job\r\n\r\ndata = my data.npz\r\nbatch_size=3\r\n  epochs = 2 \r\n"
+       {"--data 'my #1.npz'\n--batch-size=3 --epochs 2 # twice\n--drop-last",
+        "\xef\xbb\xbf# a job\r\n\r\ndata = 'my #1.npz'\r\nbatch_size=3\r\n  epochs = 2 \r\n"
         "drop-last\r\n",
-        "data = \"my data.npz\"\nbatch-size = 3\nepochs = 2\ndrop_last = true\n"
-        "listener.sleepy.iteration = 1\n"}) {
+        "data = \"my #1.npz\"\nbatch-size = 3\nepochs = 2\ndrop_last = true\n"
+        "listener.sleepy.iteration = 1\n",
+        "data = data.npz\rbatch-size = 3\repochs = 2  # twice\rdrop-last\r"}) {
     dir.write("job.conf", text);
     EXPECT_THAT(tenon("train model.onnx --config job.conf"), ContainsRegex("^steps +2\n")) << text;
   }
