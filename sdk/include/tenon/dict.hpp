@@ -125,7 +125,7 @@ class Dict : public Handle<tn_dict> {
       const auto number = static_cast<int64_t>(value);
       store(TN_ENTRY_INT, &number);
     } else if constexpr (std::convertible_to<const Value&, std::string_view>) {
-      const std::string text(value);
+      const std::string text(value);  // NOLINT(*-unnecessary-copy-*): it may be any kind of text
       const char* pointer = text.c_str();
       store(TN_ENTRY_STRING, &pointer);
     } else if constexpr (std::same_as<Value, std::vector<std::string>>) {

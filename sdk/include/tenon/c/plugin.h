@@ -24,7 +24,7 @@ TN_BEGIN_DECLS
 typedef struct tn_api {
   uint64_t struct_size;
   uint64_t abi_version;
-  TN_FUNCTIONS(TN_API_MEMBER)
+  TN_FUNCTIONS(TN_API_MEMBER) /* NOLINT(*-ptr-dereference): a function, or a pointer to one */
 } tn_api;
 
 #undef TN_API_MEMBER
