@@ -7,11 +7,24 @@
 namespace tenon::standard {
 namespace {
 
+bool is_activation(const Call& call) {
+  return call.is("gelu") || call.is("relu") || call.is("clamp") || call.is("sigmoid") ||
+         call.is("tanh");
+}
+
 Results simplify_reshape(const Call& call) {
   const Tensor& x = call[0];
   const Shape shape = result_shape(call);
   if (same(x.extents(), shape)) return x;
-  if (const Call inner = origin_of(x); inner.is("reshape")) return reshape(inner[0], shape);
+  const Call inner = origin_of(x);
+  if (inner.is("reshape")) return reshape(inner[0], shape);
+
+  // Where the two reshapes around an activation undo each other, it can join the op before it.
+  if (is_activation(inner)) {
+    const Call first = origin_of(inner[0]);
+    if (first.is("reshape") && same(first[0].extents(), shape))
+      return issue(inner.get()->op->name, {first[0]}, inner.attrs());
+  }
 
   // Exporters transpose a batch of matrices as reshape, permute, reshape, and the first of those
   // may need a copy. Bring the two reshapes together.

@@ -69,6 +69,14 @@ TEST(Rewrites, TransposeABatchWithoutMergingItsAxes) {
   EXPECT_EQ(simplified({2, 3, 4, 5}, by_way_of_rank_3({2, 3, 4, 5})), "reshape permute reshape");
 }
 
+TEST(Rewrites, DropReshapesThatUndoEachOtherAroundAnActivation) {
+  const auto back_to = [](const Shape& shape) {
+    return [=](X x) { return reshape(gelu(reshape(x, {2, 3, 4}), true), shape); };
+  };
+  EXPECT_EQ(simplified({6, 4}, back_to({6, 4})), "gelu");
+  EXPECT_EQ(simplified({6, 4}, back_to({4, 6})), "reshape gelu reshape");
+}
+
 TEST(Rewrites, JoinCastsOnlyIfTheFirstLosesNothing) {
   const auto casts = [](DType from, DType via, DType to) {
     return simplified(
