@@ -1,5 +1,6 @@
 #include "training/batches.hpp"
 
+#include <cmath>
 #include <numeric>
 #include <random>
 
@@ -25,16 +26,82 @@ std::vector<tn_column> columns_of(const tn_table& table) {
 
 bool is_labels(const tn_column& column) { return std::string_view(column.name) == TN_LABELS; }
 
+std::string source_of(const tn_table& table) { return table.source ? table.source : "the data"; }
+
+std::vector<int64_t> rows_of(const tn_table& table) {
+  require(table.row_count > 0, source_of(table), " has no rows");
+  std::vector<int64_t> rows(table.row_count);
+  std::iota(rows.begin(), rows.end(), 0);
+  return rows;
+}
+
+// The standard fixes the generator's output, but not that of std::shuffle.
+void shuffle_rows(std::span<int64_t> rows, int64_t seed, int64_t epoch) {
+  std::mt19937_64 generator(static_cast<uint64_t>(seed) * 0x9e3779b97f4a7c15U +
+                            static_cast<uint64_t>(epoch));
+  for (size_t left = rows.size(); left > 1; --left)
+    std::swap(rows[left - 1], rows[generator() % left]);
+}
+
 }  // namespace
 
 BatchReader::BatchReader(const tn_dataset* dataset, const Graph& model)
     : model_(model), dataset_(received(dataset, "the dataset")) {
-  if (dataset_.adapt) check(dataset_.adapt(dataset_.state, model.get()));
-  table_ = table_of(dataset_);
-  source_ = table_.source ? table_.source : "the data";
-  columns_ = columns_of(table_);
+  adapt();
+  rows_ = rows_of(table_of(dataset_));
+}
+
+BatchReader::BatchReader(const tn_dataset* dataset, const Graph& model, Split split)
+    : model_(model), dataset_(received(dataset, "the dataset")) {
+  const tn_table table = table_of(dataset_);
+  rows_ = rows_of(table);
+  if (split.share > 0) {
+    require(table.row_count > 1, source_of(table), " has one row, so none can be held out");
+    const int64_t count = std::clamp<int64_t>(
+        std::llround(split.share * static_cast<double>(table.row_count)), 1, table.row_count - 1);
+    shuffle_rows(rows_, split.seed, -1);
+    left_out_.assign(rows_.end() - count, rows_.end());
+    rows_.resize(table.row_count - count);
+    std::ranges::sort(rows_);
+    std::ranges::sort(left_out_);
+  }
+  if (dataset_.calibrate)
+    check(dataset_.calibrate(dataset_.state, model.get(), rows_.data(), rows_.size()));
+  adapt();
+}
+
+void BatchReader::adapt() {
+  if (dataset_.adapt) check(dataset_.adapt(dataset_.state, model_.get()));
+  const tn_table table = table_of(dataset_);
+  source_ = source_of(table);
+  columns_ = columns_of(table);
   label_place_ = std::find_if(columns_.begin(), columns_.end(), is_labels) - columns_.begin();
-  require(table_.row_count > 0 && !columns_.empty(), source_, " has no rows");
+  require(!columns_.empty(), source_, " has no columns");
+}
+
+BatchReader BatchReader::held_out() const {
+  BatchReader other = *this;
+  std::swap(other.rows_, other.left_out_);
+  return other;
+}
+
+std::vector<int64_t> BatchReader::epoch_order(bool shuffle, int64_t seed, int64_t epoch) const {
+  std::vector<int64_t> order = rows_;
+  if (shuffle) shuffle_rows(order, seed, epoch);
+  return order;
+}
+
+void BatchReader::expect(const tn_pass& pass) const {
+  if (dataset_.expect) check(dataset_.expect(dataset_.state, &pass));
+}
+
+void BatchReader::expect_training(std::span<const int64_t> rows, int64_t seed,
+                                  int64_t epoch) const {
+  expect({sizeof(tn_pass), rows.data(), rows.size(), 1, seed, epoch});
+}
+
+void BatchReader::expect_evaluation() const {
+  expect({sizeof(tn_pass), rows_.data(), rows_.size(), 0, 0, 0});
 }
 
 Shape BatchReader::shape_of(size_t column, int64_t rows) const {
@@ -88,18 +155,6 @@ Tensor BatchReader::read_labels(std::span<const int64_t> rows) const {
                                        shape_of(label_place_, std::ssize(rows)));
   check(dataset_.read(dataset_.state, rows.data(), rows.size(), handles(wanted)));
   return wanted[label_place_];
-}
-
-// The standard fixes the generator's output, but not that of std::shuffle.
-std::vector<int64_t> row_order(int64_t rows, bool shuffle, int64_t seed, int64_t epoch) {
-  std::vector<int64_t> order(rows);
-  std::iota(order.begin(), order.end(), 0);
-  if (!shuffle) return order;
-  std::mt19937_64 generator(static_cast<uint64_t>(seed) * 0x9e3779b97f4a7c15U +
-                            static_cast<uint64_t>(epoch));
-  for (size_t left = order.size(); left > 1; --left)
-    std::swap(order[left - 1], order[generator() % left]);
-  return order;
 }
 
 }  // namespace tenon::core

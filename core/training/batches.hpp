@@ -12,11 +12,25 @@ struct Batch {
 
 class BatchReader {
  public:
-  /// Adapts the dataset to the model.
+  /// The share of the rows that training leaves out, and the seed that picks them.
+  struct Split {
+    double share = 0;
+    int64_t seed = 0;
+  };
+
+  /// Adapts the dataset to the model, for evaluation.
   BatchReader(const tn_dataset* dataset, const Graph& model);
+  /// For training: the dataset is first calibrated on the rows that are not left out.
+  BatchReader(const tn_dataset* dataset, const Graph& model, Split split);
+  /// Reads the rows that were left out.
+  BatchReader held_out() const;
 
   const std::string& source() const { return source_; }
-  int64_t row_count() const { return table_.row_count; }
+  int64_t row_count() const { return std::ssize(rows_); }
+  /// Ascending, by their numbers in the dataset.
+  std::span<const int64_t> rows() const { return rows_; }
+  /// In the order of one epoch: the same for the same seed on any machine.
+  std::vector<int64_t> epoch_order(bool shuffle, int64_t seed, int64_t epoch) const;
   /// Null if there is none.
   const tn_column* label_column() const {
     return label_place_ < columns_.size() ? &columns_[label_place_] : nullptr;
@@ -24,26 +38,29 @@ class BatchReader {
 
   /// Placeholders for so many rows, checked against the model.
   Batch describe(int64_t rows) const;
+  /// Says which rows will be read next.
+  void expect_training(std::span<const int64_t> rows, int64_t seed, int64_t epoch) const;
+  void expect_evaluation() const;
   /// The tensors are used again by the next read of as many rows.
   const Batch& read(std::span<const int64_t> rows);
   /// The labels alone.
   Tensor read_labels(std::span<const int64_t> rows) const;
 
  private:
+  void adapt();
+  void expect(const tn_pass& pass) const;
   Shape shape_of(size_t column, int64_t rows) const;
   Batch arrange(const Tensors& columns) const;
 
   Graph model_;
   tn_dataset dataset_;
-  tn_table table_{};
   std::string source_;
+  std::vector<int64_t> rows_;
+  std::vector<int64_t> left_out_;
   std::vector<tn_column> columns_;
   size_t label_place_ = SIZE_MAX;
   Tensors buffers_;
   Batch batch_;
 };
-
-/// The rows in the order of one epoch: the same for the same seed on any machine.
-std::vector<int64_t> row_order(int64_t rows, bool shuffle, int64_t seed, int64_t epoch);
 
 }  // namespace tenon::core

@@ -5,8 +5,8 @@
 namespace tenon::core {
 
 Evaluation::Evaluation(const Graph& model, const Settings& settings, const tn_executor& executor,
-                       const tn_dataset* dataset)
-    : data_(dataset, model),
+                       BatchReader data)
+    : data_(std::move(data)),
       objective_(model, settings, data_),
       batch_size_(std::min(settings.batch_size, data_.row_count())) {
   prepare(model, executor, batch_size_);
@@ -39,12 +39,12 @@ void Evaluation::prepare(const Graph& model, const tn_executor& executor, int64_
 }
 
 Dict Evaluation::run(const Cancellation& cancellation) {
-  const std::vector<int64_t> order = row_order(data_.row_count(), false, 0, 0);
+  data_.expect_evaluation();
   std::map<std::string, double> totals;
   for (int64_t first = 0; first < data_.row_count(); first += batch_size_) {
     cancellation.throw_if_requested();
     const std::span rows =
-        std::span(order).subspan(first, std::min(batch_size_, data_.row_count() - first));
+        data_.rows().subspan(first, std::min(batch_size_, data_.row_count() - first));
     const Scorer& scorer = scorers_.at(std::ssize(rows));
     const Tensors outputs = scorer.program.run(flatten(data_.read(rows)));
     const double count = outputs[1].item();
@@ -58,9 +58,11 @@ Dict Evaluation::run(const Cancellation& cancellation) {
   const double count = std::max(totals["count"], 1.0);
   Dict figures = Dict::of("rows", data_.row_count(), "loss", totals["loss"] / count);
   if (totals.contains("correct")) figures.set("accuracy", totals["correct"] / count);
-  if (totals.contains("squared_error"))
-    figures.set("rmse", std::sqrt(totals["squared_error"] / count), "mae",
-                totals["absolute_error"] / count);
+  if (totals.contains("squared_error")) {
+    const double unit = data_.label_column()->unit > 0 ? data_.label_column()->unit : 1;
+    figures.set("rmse", unit * std::sqrt(totals["squared_error"] / count), "mae",
+                unit * totals["absolute_error"] / count);
+  }
   return figures;
 }
 

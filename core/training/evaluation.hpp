@@ -13,7 +13,7 @@ class Evaluation {
  public:
   /// Whatever is wrong with the data or unsupported in the model shows here.
   Evaluation(const Graph& model, const Settings& settings, const tn_executor& executor,
-             const tn_dataset* dataset);
+             BatchReader data);
 
   /// The figures of tn_trainer_evaluate().
   Dict run(const Cancellation& cancellation);

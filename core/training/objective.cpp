@@ -163,8 +163,7 @@ void check_labels(const BatchReader& data, int64_t classes) {
     return;
   constexpr int64_t chunk = 256;
   for (int64_t first = 0; first < data.row_count(); first += chunk) {
-    std::vector<int64_t> rows(std::min(chunk, data.row_count() - first));
-    std::iota(rows.begin(), rows.end(), first);
+    const std::span rows = data.rows().subspan(first, std::min(chunk, data.row_count() - first));
     check_rows(data.read_labels(rows), classes, rows, data.source());
   }
 }

@@ -27,6 +27,7 @@ constexpr Option declared[] = {
     {"steps", TN_OPTION_INT, nullptr, "", TN_OPTION_NOT_NEGATIVE},
     {"shuffle", TN_OPTION_BOOL, "1", ""},
     {"drop_last", TN_OPTION_BOOL, "0", ""},
+    {"eval_split", TN_OPTION_FLOAT, "0", "", TN_OPTION_NOT_NEGATIVE},
 };
 
 std::string as_text(const Dict& stated, const char* key) {
@@ -74,6 +75,8 @@ Settings::Settings(const Dict& stated) {
   if (values.has("steps")) steps = values.at<int64_t>("steps");
   shuffle = values.at<bool>("shuffle");
   drop_last = values.at<bool>("drop_last");
+  eval_split = values.at<double>("eval_split");
+  require(eval_split < 1, "eval_split is a share of the rows, as in 0.1, not ", eval_split);
   require(momentum == 0 || optimizer == "sgd", "momentum is for the optimizer sgd, not ",
           optimizer);
 }

@@ -24,6 +24,7 @@ struct Settings {
   std::optional<int64_t> steps;
   bool shuffle;
   bool drop_last;
+  double eval_split;
 
   /// What the schedule makes of the rate at a step, from 0, of `total`.
   double rate_factor(int64_t step, int64_t total) const;

@@ -48,7 +48,7 @@ class Fit {
       : trainer_(trainer),
         settings_(trainer.settings),
         runtime_(trainer.model.runtime()),
-        data_(dataset, trainer.model),
+        data_(dataset, trainer.model, {settings_.eval_split, trainer.seed}),
         objective_(trainer.model, settings_, data_),
         batch_size_(std::min(settings_.batch_size, data_.row_count())),
         rate_(Tensor::empty(runtime_, DType::float32, {})),
@@ -84,8 +84,11 @@ class Fit {
   }
 
   void run(const tn_dataset* held_out) {
-    if (held_out)
-      evaluation_.emplace(trainer_.model, settings_, *trainer_.executor.get(), held_out);
+    require(!held_out || settings_.eval_split == 0, "give held-out data or eval_split, not both");
+    if (held_out || settings_.eval_split > 0) {
+      evaluation_.emplace(trainer_.model, settings_, *trainer_.executor.get(),
+                          held_out ? BatchReader(held_out, trainer_.model) : data_.held_out());
+    }
     const size_t tensors = usual().step.trained.size();
     runtime_.log(TN_LOG_INFO, "training ", tensors, " tensors of ", trained_elements(),
                  " weights in all, by ", objective_.loss(), " and ", settings_.optimizer);
@@ -142,7 +145,8 @@ class Fit {
     event_.epoch = epoch;
     notify(TN_ON_EPOCH_START);
     const std::vector<int64_t> order =
-        row_order(data_.row_count(), settings_.shuffle, trainer_.seed, trainer_.epochs_begun++);
+        data_.epoch_order(settings_.shuffle, trainer_.seed, trainer_.epochs_begun);
+    data_.expect_training(order, trainer_.seed, trainer_.epochs_begun++);
     double loss_sum = 0;
     int64_t done = 0;
     for (int64_t step = 0; step < steps_per_epoch_ && !is_over(); ++step) {
@@ -253,7 +257,8 @@ tn_error* tn_trainer_evaluate(tn_trainer* trainer, const tn_dataset* data, tn_di
   return guard([&] {
     given(figures, "the result");
     given(trainer, "the trainer");
-    *figures = Evaluation(trainer->model, trainer->settings, *trainer->executor.get(), data)
+    *figures = Evaluation(trainer->model, trainer->settings, *trainer->executor.get(),
+                          BatchReader(data, trainer->model))
                    .run(trainer->cancellation)
                    .detach();
   });

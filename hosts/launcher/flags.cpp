@@ -50,6 +50,7 @@ const FlagGroup training_flags{
         setting("drop-last", nullptr, "drop_last", "Leaves out an epoch's last, short batch"),
         {"eval-data", "FILE", "Held-out data, evaluated after each epoch"},
         {"eval-labels", "FILE", "Its target, in a file of its own"},
+        setting("eval-split", "SHARE", "eval_split", "Holds out this share of the rows, as in 0.1"),
         {"save", "FILE", "Saves the trained model, as .onnx"},
     }};
 

@@ -51,6 +51,9 @@ void check_specs(RuntimeRef runtime, const Arguments& arguments) {
 Dict settings_of(const Arguments& arguments, std::string_view command) {
   arguments.need("data", command);
   if (arguments.has("eval-labels")) arguments.need("eval-data", "--eval-labels");
+  if (arguments.has("eval-data") && arguments.has("eval-split")) {
+    throw UsageError("give --eval-data or --eval-split, not both");
+  }
   Dict settings;
   for (const FlagGroup* group : {&data_flags, &loss_flags, &training_flags}) {
     for (const Flag& flag : group->flags) {

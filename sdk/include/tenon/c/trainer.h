@@ -21,6 +21,7 @@ TN_BEGIN_DECLS
  *   batch_size    32 by default
  *   epochs, steps training ends at whichever comes first; with neither, after one epoch
  *   shuffle (1), drop_last (0)
+ *   eval_split    this share of the rows, chosen by the seed, is held out in place of `held_out`
  *
  * The options `executor`, `collector` and `seed` are read when the trainer is made. */
 TN_API tn_error* TN_FN(tn_trainer_create)(tn_graph* model, const tn_dict* settings,

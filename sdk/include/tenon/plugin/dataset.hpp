@@ -12,12 +12,15 @@ struct Column {
   DType dtype = DType::unknown;
   Shape shape{};                                       ///< of one row
   std::optional<std::pair<int64_t, int64_t>> range{};  ///< the smallest and largest, of integers
+  double unit = 0;
 };
 
 /// A dataset. It says what it holds with describe(), when it is made and after adapting.
 class Table : public Implementation {
  public:
+  virtual void calibrate(const Graph& /*model*/, std::span<const int64_t> /*rows*/) {}
   virtual void adapt(const Graph& /*model*/) {}
+  virtual void expect(const tn_pass& /*pass*/) {}
   /// A column that is not wanted has an empty tensor.
   virtual void read(std::span<const int64_t> rows, std::span<const Tensor> columns) = 0;
 
@@ -32,10 +35,20 @@ class Table : public Implementation {
     table.read = [](void* state, const int64_t* rows, uint64_t count, tn_tensor* const* columns) {
       return guard([&] {
         Table& self = *static_cast<Table*>(state);
-        for (const int64_t row : std::span(rows, count)) {
-          require(row >= 0 && row < self.table_.row_count, self.source_, " has no row ", row);
-        }
-        self.read({rows, count}, borrow(columns, self.columns_.size()));
+        self.read(self.checked({rows, count}), borrow(columns, self.columns_.size()));
+      });
+    };
+    table.calibrate = [](void* state, tn_graph* model, const int64_t* rows, uint64_t count) {
+      return guard([&] {
+        Table& self = *static_cast<Table*>(state);
+        self.calibrate(Graph(model), self.checked({rows, count}));
+      });
+    };
+    table.expect = [](void* state, const tn_pass* pass) {
+      return guard([&] {
+        Table& self = *static_cast<Table*>(state);
+        self.checked({pass->rows, pass->count});
+        self.expect(*pass);
       });
     };
     return table;
@@ -52,13 +65,20 @@ class Table : public Implementation {
       const auto [smallest, largest] = column.range.value_or(std::pair<int64_t, int64_t>());
       described_.push_back({sizeof(tn_column), column.name.c_str(), tenon::to_c(column.dtype),
                             column.range.has_value(), column.shape.size(), column.shape.data(),
-                            smallest, largest});
+                            smallest, largest, column.unit});
       pointers_.push_back(&described_.back());
     }
     table_ = {sizeof table_, source_.c_str(), row_count, pointers_.data(), pointers_.size()};
   }
 
  private:
+  std::span<const int64_t> checked(std::span<const int64_t> rows) const {
+    for (const int64_t row : rows) {
+      require(row >= 0 && row < table_.row_count, source_, " has no row ", row);
+    }
+    return rows;
+  }
+
   std::string source_;
   std::vector<Column> columns_;
   std::vector<tn_column> described_;

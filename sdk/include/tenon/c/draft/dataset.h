@@ -11,6 +11,13 @@ TN_BEGIN_DECLS
 /* The column that holds the target. */
 #define TN_LABELS "labels"
 
+/* Keys of a model's metadata that say what its first output means. Each holds text, and counts as
+ * absent when that is empty. */
+#define TN_KEY_CLASSES "tenon.classes"         /* their names, as a JSON array */
+#define TN_KEY_TARGET "tenon.target.name"      /* what is predicted */
+#define TN_KEY_TARGET_MEAN "tenon.target.mean" /* the prediction is output * std + mean */
+#define TN_KEY_TARGET_STD "tenon.target.std"
+
 typedef struct tn_column {
   uint64_t struct_size;
   const char* name; /* the input that it feeds; TN_LABELS; or "" for a model's only input */
@@ -20,6 +27,7 @@ typedef struct tn_column {
   const int64_t* shape;
   int64_t smallest;
   int64_t largest;
+  double unit; /* of rescaled labels: what a difference of 1 is in the source's units; else 0 */
 } tn_column;
 
 typedef struct tn_table {
@@ -29,6 +37,17 @@ typedef struct tn_table {
   const tn_column* const* columns;
   uint64_t column_count;
 } tn_table;
+
+/* The rows that are about to be read, in order. */
+typedef struct tn_pass {
+  uint64_t struct_size;
+  const int64_t* rows; /* valid during the call */
+  uint64_t count;
+  /* Only then may rows be varied at random, and only by a function of seed, epoch and row. */
+  uint64_t is_training;
+  int64_t seed;
+  int64_t epoch;
+} tn_pass;
 
 typedef struct tn_dataset {
   uint64_t struct_size;
@@ -43,6 +62,12 @@ typedef struct tn_dataset {
   /* Fills one row-major host tensor for each column, of shape [count, ...]; NULL for a column that
    * is not wanted. */
   tn_error* (*read)(void* state, const int64_t* rows, uint64_t count, tn_tensor* const* columns);
+  /* Comes before `adapt` when the model is to be trained on these rows: works out from them what
+   * the model's metadata does not yet say (classes, statistics), and keeps it there. May be NULL.
+   */
+  tn_error* (*calibrate)(void* state, tn_graph* model, const int64_t* rows, uint64_t count);
+  /* Holds until the next call, and lets it read ahead. Any row may still be read. May be NULL. */
+  tn_error* (*expect)(void* state, const tn_pass* pass);
 } tn_dataset;
 
 typedef struct tn_dataset_format {
