@@ -14,9 +14,18 @@ add_library(tenon SHARED
   graph/session.cpp
   graph/signature.cpp
   graph/simplifier.cpp
+  memory/arena.cpp
+  memory/automatic_budget.cpp
   memory/buffer.cpp
+  memory/collections.cpp
   memory/device.cpp
+  memory/host_memory.cpp
+  memory/ledger.cpp
+  memory/manager.cpp
+  memory/placement.cpp
   memory/stream.cpp
+  memory/transfer.cpp
+  memory/workspace.cpp
   options/core_options.cpp
   options/option.cpp
   options/registry.cpp

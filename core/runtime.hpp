@@ -3,7 +3,9 @@
 
 #include "counted.hpp"
 #include "log.hpp"
+#include "memory/collections.hpp"
 #include "memory/device.hpp"
+#include "memory/manager.hpp"
 #include "options/registry.hpp"
 #include "plugin/backends.hpp"
 #include "plugin/registry.hpp"
@@ -17,7 +19,9 @@ struct tn_runtime : tenon::core::Counted<tn_runtime> {
   tenon::core::Log log;
   tenon::core::OptionRegistry options;
   tenon::core::PluginRegistry plugins;
+  tenon::core::MemoryManager memory;
   tn_device host;
   tenon::core::BackendSet backends;
   tenon::core::InterpreterSlot interpreter;
+  tenon::core::Collections collections{this};  ///< last, so that its thread stops first
 };

@@ -5,6 +5,7 @@
 
 #include "arguments.hpp"
 #include "counted.hpp"
+#include "memory/placement.hpp"
 #include "runtime_hold.hpp"
 #include "suggestion.hpp"
 
@@ -15,11 +16,12 @@ namespace {
 
 struct StoredValue {
   explicit StoredValue(const tn_value& source)
-      : name(or_empty(source.name)), tensor(source.tensor), value(source) {
-    if (tensor) {
-      shape = tensor.shape();
-      value.dtype = to_c(tensor.dtype());
-      value.rank = tensor.rank();
+      : name(or_empty(source.name)), tensor(Tensor(source.tensor)), value(source) {
+    if (*tensor) {
+      shape = tensor->shape();
+      value.tensor = tensor->get();
+      value.dtype = to_c(tensor->dtype());
+      value.rank = tensor->rank();
     } else if (source.rank > 0) {
       shape = to_shape(given_array(source.shape, source.rank, "the shape"));
       for (int64_t axis = 0; source.dim_names && axis < source.rank; ++axis)
@@ -38,7 +40,7 @@ struct StoredValue {
   bool is_ready() const { return value.kind != TN_VALUE_RESULT || value.producer != TN_NONE; }
 
   std::string name;
-  Tensor tensor;
+  Kept tensor;
   Shape shape;
   std::vector<std::string> dim_names;
   std::vector<const char*> dim_pointers;

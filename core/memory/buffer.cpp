@@ -3,14 +3,50 @@
 #include <sys/mman.h>
 
 #include "arguments.hpp"
+#include "memory/arena.hpp"
 #include "runtime.hpp"
 
 using namespace tenon;
 using namespace tenon::core;
 
 tn_buffer::~tn_buffer() {
+  if (arena) {
+    arena->take_back(*this, Loss::collected);
+  } else if (!is_lost()) {
+    give_back();
+  }
+}
+
+void tn_buffer::allocate(tn_stream* used_on) {
+  if (size) {
+    address = pool->allocate(size, used_on);
+    source = Source::allocated;
+    stream = Stream(used_on);
+  } else if (device->is_host) {
+    // Not even a copy of nothing may be given a null pointer.
+    alignas(TN_ALIGNMENT) static char nothing;
+    address.memory = &nothing;
+  }
+}
+
+void tn_buffer::lose(Loss reason) noexcept {
+  Loss expected = Loss::none;
+  if (loss.compare_exchange_strong(expected, reason)) give_back();
+}
+
+void tn_buffer::explain_loss() const {
+  const Loss reason = loss;
+  require(reason != Loss::collected, "the tensor was collected, and has no storage any more");
+  fail(TN_INVALID, "the tensor lay in the workspace ", quote(arena->name()),
+       reason == Loss::scope_closed      ? ", in a scope that has ended"
+       : reason == Loss::ring_came_round ? ", whose ring has come round to it"
+                                         : ", whose memory has been freed",
+       "; detach or leverage what must last longer");
+}
+
+void tn_buffer::give_back() noexcept {
   switch (source) {
-    case Source::allocated: device->free(address, size, stream.get()); break;
+    case Source::allocated: pool->free(address, size, stream.get()); break;
     case Source::mapped:
       if (address.memory) munmap(address.memory, address.offset + size);
       device->remove_mapped(size);
@@ -18,6 +54,7 @@ tn_buffer::~tn_buffer() {
     case Source::borrowed:
       if (release_borrowed) release_borrowed(context);
       break;
+    case Source::arena:
     case Source::none: break;
   }
 }
@@ -39,17 +76,10 @@ Buffer tenon::core::map_file(tn_runtime* runtime, const InputFile& file, uint64_
 tn_error* tn_buffer_allocate(tn_device* device, uint64_t bytes, tn_stream* stream,
                              tn_buffer** buffer) {
   return guard([&] {
+    given(buffer, "the result");
     auto made = std::make_unique<tn_buffer>(given(device, "the device"), bytes);
-    if (bytes) {
-      made->address = device->allocate(bytes, stream);
-      made->source = tn_buffer::Source::allocated;
-      made->stream = Stream(stream);
-    } else if (device->is_host) {
-      // Not even a copy of nothing may be given a null pointer.
-      alignas(TN_ALIGNMENT) static char nothing;
-      made->address.memory = &nothing;
-    }
-    *given(buffer, "the result") = made.release();
+    made->allocate(stream);
+    *buffer = made.release();
   });
 }
 
@@ -70,5 +100,16 @@ void tn_buffer_retain(tn_buffer* buffer) { tn_buffer::retain(buffer); }
 void tn_buffer_release(tn_buffer* buffer) { tn_buffer::release(buffer); }
 uint32_t tn_buffer_is_shared(const tn_buffer* buffer) { return buffer->is_shared(); }
 tn_device* tn_buffer_device(const tn_buffer* buffer) { return buffer->device; }
-tn_address tn_buffer_address(const tn_buffer* buffer) { return buffer->address; }
 uint64_t tn_buffer_size(const tn_buffer* buffer) { return buffer->size; }
+
+tn_address tn_buffer_address(const tn_buffer* buffer) {
+  return buffer->is_lost() ? tn_address{} : buffer->address;
+}
+
+tn_error* tn_buffer_check(const tn_buffer* buffer) {
+  return guard([&] { given(buffer, "the buffer")->check_memory(); });
+}
+
+const char* tn_buffer_workspace(const tn_buffer* buffer) {
+  return buffer->arena ? buffer->arena->name().c_str() : nullptr;
+}

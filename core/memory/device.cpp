@@ -1,11 +1,9 @@
 #include "memory/device.hpp"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
-#include <cstdlib>
+#include <tenon/runtime.hpp>
 
 #include "arguments.hpp"
+#include "memory/host_memory.hpp"
 #include "runtime.hpp"
 
 using namespace tenon;
@@ -13,49 +11,8 @@ using namespace tenon::core;
 
 namespace {
 
-// From this size on a block has a mapping of its own, so that freeing it lowers the resident size.
-constexpr uint64_t least_mapped = 128 << 10;
-constexpr uint64_t huge_page = 2 << 20;
-
-constexpr uint64_t round_up(uint64_t bytes, uint64_t unit) {
-  return (bytes + unit - 1) / unit * unit;
-}
-
-void* allocate_on_host(uint64_t bytes) {
-  if (bytes < least_mapped) return std::aligned_alloc(TN_ALIGNMENT, round_up(bytes, TN_ALIGNMENT));
-  const uint64_t length = round_up(bytes, getpagesize());
-  const uint64_t slack = bytes >= huge_page ? huge_page : 0;
-  void* mapping =
-      mmap(nullptr, length + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapping == MAP_FAILED) return nullptr;
-  if (!slack) return mapping;
-  // Huge pages need an aligned start, so the slack is cut from both ends.
-  const uint64_t lead = -reinterpret_cast<uintptr_t>(mapping) % huge_page;
-  char* start = static_cast<char*>(mapping) + lead;
-  if (lead) munmap(mapping, lead);
-  munmap(start + length, slack - lead);
-  madvise(start, length, MADV_HUGEPAGE);
-  return start;
-}
-
-void free_on_host(void* memory, uint64_t bytes) {
-  if (bytes < least_mapped) {
-    std::free(memory);
-  } else {
-    munmap(memory, bytes);
-  }
-}
-
-/// Runs `attempt`, and again after `purge` if memory ran out.
-template <class Attempt>
-void with_retry(tn_device& device, Attempt attempt) {
-  try {
-    attempt();
-  } catch (const Error& error) {
-    if (error.code() != TN_OUT_OF_MEMORY) throw;
-    device.purge();
-    attempt();
-  }
+void check_size(uint64_t bytes) {
+  if (bytes >> 60) fail(TN_OUT_OF_MEMORY, "no device has ", byte_text(bytes), " of memory");
 }
 
 }  // namespace
@@ -64,108 +21,195 @@ tn_device::tn_device(tn_runtime* owner, std::string device_name, const tn_driver
     : runtime(owner),
       name(std::move(device_name)),
       is_host(!device_driver),
-      driver(device_driver ? received(device_driver, "the driver") : sized<tn_driver>()) {}
-
-tn_device::~tn_device() {
-  purge();
-  allocator_ = {};
+      driver(device_driver ? received(device_driver, "the driver") : sized<tn_driver>()),
+      home(this) {
+  if (!is_host && !(driver.allocate && driver.free && driver.create_stream &&
+                    driver.destroy_stream && driver.copy && driver.record_event &&
+                    driver.wait_event && driver.event_has_passed && driver.destroy_event)) {
+    fail(TN_INTERNAL, "the driver of ", name, " lacks a callback that it must have");
+  }
+  if (driver.allocate_pinned && driver.free_pinned) pinned_.reset(new tn_device(this));
+  runtime->memory.add(this);
 }
 
-const tn_allocator& tn_device::allocator() {
-  if (!started_.load(std::memory_order_acquire)) {
-    const std::lock_guard lock(starting_);
-    if (!started_) {
-      const RuntimeRef ref(runtime);
-      allocator_ = ref.create<tn_allocator>(TN_ALLOCATOR_INTERFACE, ref.option_text("allocator"));
-      if (!allocator_->allocate || !allocator_->free)
-        fail(TN_INTERNAL, "the allocator lacks allocate or free");
-      started_ = true;
-    }
+tn_device::tn_device(const tn_device* pinned_for)
+    : runtime(pinned_for->runtime),
+      name("pinned memory of " + pinned_for->name),
+      is_host(true),
+      driver(pinned_for->driver),
+      home(&runtime->host) {
+  runtime->memory.add(this);
+}
+
+tn_device::~tn_device() {
+  // Others' caches may hold events of this driver.
+  for (tn_device* device : runtime->memory.devices()) device->purge_cache();
+  runtime->memory.remove(this);
+  pinned_.reset();
+  allocator_ = {};
+  destroy_idle_streams();
+}
+
+tn_device& tn_device::pinned() const { return pinned_ ? *pinned_ : runtime->host; }
+
+uint64_t tn_device::budget() const { return runtime->options.get("memory_budget").as_int; }
+
+void tn_device::start() {
+  const std::lock_guard lock(starting_);
+  if (started_) return;
+  const RuntimeRef ref(runtime);
+  allocator_ = ref.create<tn_allocator>(TN_ALLOCATOR_INTERFACE, ref.option_text("allocator"));
+  if (!allocator_->allocate || !allocator_->free)
+    fail(TN_INTERNAL, "the allocator lacks allocate or free");
+  started_ = true;
+}
+
+/// After `refusal`, asks again for as long as something can be given up: first what is cached, then
+/// what the interpreter can free or evict.
+template <class Attempt>
+void tn_device::make_room(uint64_t bytes, tn_error* refusal, Attempt attempt) {
+  // Other threads may take what a purge frees, but must not keep this one trying for ever.
+  constexpr int most_purges = 16;
+  for (int purges = 0; tn_error_code(refusal) == TN_OUT_OF_MEMORY;) {
+    tn_error_release(refusal);
+    const uint64_t frees = home->raw_frees_;
+    runtime->memory.purge(*home);
+    refusal = attempt();
+    if (tn_error_code(refusal) != TN_OUT_OF_MEMORY) break;
+    if (home->raw_frees_ != frees && ++purges < most_purges) continue;
+    if (!runtime->interpreter.reclaim(home, bytes)) break;
   }
-  return *allocator_.get();
+  check(refusal);
 }
 
 tn_address tn_device::allocate(uint64_t bytes, tn_stream* stream) {
-  if (bytes >> 60) fail(TN_OUT_OF_MEMORY, "no device has ", byte_text(bytes), " of memory");
+  check_size(bytes);
   const tn_allocator& policy = allocator();
   tn_address address{};
-  with_retry(*this, [&] { check(policy.allocate(policy.state, this, bytes, stream, &address)); });
-  live_ += bytes;
+  const auto attempt = [&] { return policy.allocate(policy.state, this, bytes, stream, &address); };
+  if (tn_error* refusal = attempt()) make_room(bytes, refusal, attempt);
+  home->ledger.add_live(bytes);
   return address;
 }
 
-void tn_device::free(tn_address address, uint64_t bytes, tn_stream* stream) noexcept {
-  live_ -= bytes;
-  allocator_->free(allocator_->state, this, address, bytes, stream);
-}
-
-void tn_device::purge() noexcept {
+void tn_device::purge_cache() noexcept {
   if (started_ && allocator_->purge) allocator_->purge(allocator_->state, this);
 }
 
+void tn_device::trim_cache() noexcept {
+  if (started_ && allocator_->trim) allocator_->trim(allocator_->state, this);
+}
+
 void tn_device::reserve(uint64_t bytes) {
-  const auto budget = static_cast<uint64_t>(runtime->options.get("memory_budget").as_int);
-  uint64_t held = reserved_;
-  do {
-    if (budget && (bytes > budget || held > budget - bytes)) {
-      fail(TN_OUT_OF_MEMORY, "the memory budget of ", byte_text(budget),
-           " is too small: ", byte_text(held), " are in use on the ", name, ", and ",
-           byte_text(bytes), " more are wanted");
-    }
-  } while (!reserved_.compare_exchange_weak(held, held + bytes));
-  for (uint64_t peak = peak_;
-       peak < held + bytes && !peak_.compare_exchange_weak(peak, held + bytes);) {
-  }
+  const uint64_t limit = budget();
+  if (home->ledger.reserve(bytes, limit)) return;
+  fail(TN_OUT_OF_MEMORY, "the memory budget of ", byte_text(limit),
+       " is too small: ", byte_text(home->ledger.reserved()), " are in use on ",
+       is_host ? "the " : "", home->name, ", and ", byte_text(bytes), " more are wanted");
 }
 
 void* tn_device::allocate_raw(uint64_t bytes) {
+  check_size(bytes);
   reserve(bytes);
-  void* memory = is_host ? allocate_on_host(bytes) : nullptr;
-  tn_error* error = is_host ? nullptr : driver.allocate(driver.state, bytes, &memory);
-  if (error || (is_host && !memory)) {
-    reserved_ -= bytes;
+  const auto ask = is_host ? driver.allocate_pinned : driver.allocate;
+  void* memory = ask ? nullptr : allocate_on_host(bytes);
+  tn_error* error = ask ? ask(driver.state, bytes, &memory) : nullptr;
+  if (error || !memory) {
+    home->ledger.unreserve(bytes);
     check(error);
     fail(TN_OUT_OF_MEMORY, "the system refused ", byte_text(bytes), " of memory");
   }
+  home->ledger.confirm();
   return memory;
 }
 
 void tn_device::free_raw(void* memory, uint64_t bytes) noexcept {
-  if (is_host) {
-    free_on_host(memory, bytes);
+  if (const auto give_back = is_host ? driver.free_pinned : driver.free) {
+    give_back(driver.state, memory, bytes);
   } else {
-    driver.free(driver.state, memory, bytes);
+    free_on_host(memory, bytes);
   }
-  reserved_ -= bytes;
+  home->ledger.unreserve(bytes);
+  ++home->raw_frees_;
 }
 
 void tn_device::add_mapped(uint64_t bytes) {
-  with_retry(*this, [&] { reserve(bytes); });
-  live_ += bytes;
+  const auto attempt = [&] { return guard([&] { reserve(bytes); }); };
+  make_room(bytes, attempt(), attempt);
+  ledger.confirm();
+  ledger.add_live(bytes);
 }
 
 void tn_device::remove_mapped(uint64_t bytes) noexcept {
-  live_ -= bytes;
-  reserved_ -= bytes;
+  ledger.remove_live(bytes);
+  ledger.unreserve(bytes);
 }
 
-tn_memory_usage tn_device::usage() const noexcept {
-  const uint64_t live = live_;
-  return {sizeof(tn_memory_usage), live, std::max<uint64_t>(reserved_, live) - live, peak_};
+void* tn_device::borrow_stream() {
+  const std::lock_guard lock(streams_mutex_);
+  void* stream = nullptr;
+  if (idle_streams_.empty()) {
+    check(driver.create_stream(driver.state, &stream));
+  } else {
+    stream = idle_streams_.back();
+    idle_streams_.pop_back();
+  }
+  return stream;
+}
+
+void tn_device::return_stream(void* stream) noexcept {
+  const std::lock_guard lock(streams_mutex_);
+  try {
+    idle_streams_.push_back(stream);
+  } catch (const std::bad_alloc&) {
+    driver.destroy_stream(driver.state, stream);
+  }
+}
+
+void tn_device::destroy_idle_streams() noexcept {
+  const std::lock_guard lock(streams_mutex_);
+  for (void* stream : std::exchange(idle_streams_, {})) driver.destroy_stream(driver.state, stream);
 }
 
 tn_device* tn_host_device(tn_runtime* runtime) { return &runtime->host; }
 
+tn_error* tn_device_at(tn_runtime* runtime, uint64_t index, tn_device** device) {
+  return guard([&] {
+    std::vector<tn_device*> devices{&given(runtime, "the runtime")->host};
+    for (const std::string& spec : runtime->backends.order()) {
+      if (devices.size() > index) break;
+      tn_device* found = runtime->backends.get(spec).device;
+      if (std::find(devices.begin(), devices.end(), found) == devices.end())
+        devices.push_back(found);
+    }
+    *given(device, "the result") = index < devices.size() ? devices[index] : nullptr;
+  });
+}
+
+const char* tn_device_name(const tn_device* device) { return device->name.c_str(); }
+uint32_t tn_device_is_host(const tn_device* device) { return device->is_host; }
+
 void tn_device_usage(tn_device* device, tn_memory_usage* usage) {
-  const tn_memory_usage now = device->usage();
+  const tn_memory_usage now = device->home->ledger.usage();
   tn_fill(usage, &now);
 }
 
-void tn_device_purge(tn_device* device) { device->purge(); }
+uint64_t tn_device_budget(const tn_device* device) { return device->budget(); }
+
+tn_error* tn_device_footprint(tn_device* device, uint64_t bytes, uint64_t* footprint) {
+  return guard([&] {
+    check_size(bytes);
+    const tn_allocator& policy = given(device, "the device")->allocator();
+    *given(footprint, "the result") =
+        bytes && policy.footprint ? policy.footprint(policy.state, device, bytes) : bytes;
+  });
+}
 
 tn_error* tn_raw_allocate(tn_device* device, uint64_t bytes, void** memory) {
-  return guard(
-      [&] { *given(memory, "the result") = given(device, "the device")->allocate_raw(bytes); });
+  return guard([&] {
+    given(memory, "the result");
+    *memory = given(device, "the device")->allocate_raw(bytes);
+  });
 }
 
 void tn_raw_free(tn_device* device, void* memory, uint64_t bytes) {

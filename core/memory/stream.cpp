@@ -1,8 +1,6 @@
 // Streams and events: a driver's, or on the host ones that have always finished.
-#include <cstring>
-
 #include "arguments.hpp"
-#include "memory/buffer.hpp"
+#include "memory/transfer.hpp"
 
 using namespace tenon;
 using namespace tenon::core;
@@ -26,6 +24,23 @@ struct tn_event {
   void* native;
 };
 
+namespace {
+
+tn_error* record(tn_stream* stream, bool as_fence, tn_event** event) {
+  return guard([&] {
+    given(event, "the result");
+    tn_device* device = given(stream, "the stream")->device;
+    const tn_driver& driver = device->driver;
+    const auto callback =
+        as_fence && driver.record_fence ? driver.record_fence : driver.record_event;
+    auto made = std::make_unique<tn_event>(tn_event{device, nullptr});
+    if (!device->is_host) check(callback(driver.state, stream->native, &made->native));
+    *event = made.release();
+  });
+}
+
+}  // namespace
+
 tn_error* tn_stream_create(tn_device* device, tn_stream** stream) {
   return guard([&] {
     given(stream, "the result");
@@ -41,37 +56,21 @@ tn_error* tn_stream_copy(tn_stream* stream, tn_buffer* to, uint64_t to_offset,
                          const tn_buffer* from, uint64_t from_offset, uint64_t bytes) {
   return guard([&] {
     const tn_device* device = given(stream, "the stream")->device;
-    require(given(to, "the target")->holds(to_offset, bytes) &&
-                given(from, "the source")->holds(from_offset, bytes),
-            "a copy of ", bytes, " bytes reaches beyond its buffer");
-    require(to->is_writable(), "the target of a copy is read-only");
+    check_copy(to, to_offset, from, from_offset, bytes);
     require((to->device == device || to->device->is_host) &&
                 (from->device == device || from->device->is_host),
             "a stream copies only within its device, or between it and the host");
-    if (!bytes) return;
-    const tn_address target{to->address.memory, to->address.offset + to_offset};
-    const tn_address source{from->address.memory, from->address.offset + from_offset};
-    if (to->device->is_host && from->device->is_host) {
-      std::memmove(host_pointer(target), host_pointer(source), bytes);
-      return;
-    }
-    const tn_direction direction = to->device->is_host     ? TN_DEVICE_TO_HOST
-                                   : from->device->is_host ? TN_HOST_TO_DEVICE
-                                                           : TN_WITHIN_DEVICE;
-    check(device->driver.copy(device->driver.state, stream->native, direction, target, source,
-                              bytes));
+    issue_copy(stream->native, {to->device, to->at(to_offset)},
+               {from->device, from->at(from_offset)}, bytes);
   });
 }
 
 tn_error* tn_stream_record(tn_stream* stream, tn_event** event) {
-  return guard([&] {
-    given(event, "the result");
-    tn_device* device = given(stream, "the stream")->device;
-    auto made = std::make_unique<tn_event>(tn_event{device, nullptr});
-    if (!device->is_host)
-      check(device->driver.record_event(device->driver.state, stream->native, &made->native));
-    *event = made.release();
-  });
+  return record(stream, false, event);
+}
+
+tn_error* tn_stream_fence(tn_stream* stream, tn_event** event) {
+  return record(stream, true, event);
 }
 
 tn_error* tn_stream_wait(tn_stream* stream, tn_event* event) {

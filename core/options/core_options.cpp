@@ -5,6 +5,8 @@
 #include <fstream>
 #include <tenon/plugin/registrar.hpp>
 
+#include "memory/automatic_budget.hpp"
+
 namespace tenon::core {
 namespace {
 
@@ -72,8 +74,6 @@ void declare_core_options(OptionRegistry& registry) {
        "What runs eager ops; none computes each at once on the reference backend"},
       {"log_level", TN_OPTION_STRING, "info", "The least that is logged", 0,
        "debug|info|warning|error"},
-      {"memory_budget", TN_OPTION_SIZE, nullptr, "The most tensor memory that each device may hold",
-       TN_OPTION_POSITIVE},
       {"profile", TN_OPTION_STRING, nullptr,
        "A file for a Chrome trace of the kernels; a table by kernel is logged too"},
       {"seed", TN_OPTION_INT, "0", "The seed of initial weights, shuffling and dropout"},
@@ -84,6 +84,12 @@ void declare_core_options(OptionRegistry& registry) {
     registry.declare(option.to_c(), option.name);
     registry.get(option.name);
   }
+  const Option budget{
+      "memory_budget", TN_OPTION_SIZE, nullptr,
+      "The most tensor memory that each device may hold; auto takes what the process may use",
+      TN_OPTION_POSITIVE};
+  registry.declare(budget.to_c(), budget.name, "", [] { return automatic_budget(); });
+  registry.get(budget.name);
   declare_interpreter_options(registry);
 }
 

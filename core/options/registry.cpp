@@ -18,10 +18,11 @@ std::string variable_for(std::string_view name) {
 }  // namespace
 
 void OptionRegistry::declare(const tn_option& option, const std::string& name,
-                             const std::string& other) {
+                             const std::string& other, Automatic automatic) {
   const std::lock_guard lock(mutex_);
   if (entries_.contains(name)) return;
   auto entry = std::make_unique<Entry>(option, name);
+  entry->automatic = automatic;
   entry->environment = variable_for(name);
   entry->state.option = &entry->declared.get();
   entry->state.environment = entry->environment.c_str();
@@ -80,6 +81,7 @@ OptionRegistry::Entry& OptionRegistry::find(std::string_view name) const {
 }
 
 void OptionRegistry::assign(Entry& entry, std::string_view text, tn_origin origin) {
+  if (entry.automatic && text == "auto") return assign(entry, cat(entry.automatic()), origin);
   const Number number = parse_option(entry.declared.get(), text);
   entry.state.text = texts_.emplace(text).first->c_str();
   entry.state.as_int = number.as_int;

@@ -12,9 +12,13 @@ namespace tenon::core {
 
 class OptionRegistry {
  public:
+  /// Gives the number that the word "auto" stands for.
+  using Automatic = uint64_t (*)();
+
   /// Reads the environment. The first declaration of a name stands. `other` is a second spelling of
   /// the name.
-  void declare(const tn_option& option, const std::string& name, const std::string& other = {});
+  void declare(const tn_option& option, const std::string& name, const std::string& other = {},
+               Automatic automatic = nullptr);
 
   bool has(std::string_view name) const;
   void set(std::string_view name, std::string_view text, tn_origin origin);
@@ -29,6 +33,7 @@ class OptionRegistry {
     Entry(const tn_option& option, const std::string& name) : declared(option, name) {}
 
     DeclaredOption declared;
+    Automatic automatic = nullptr;
     std::string environment;
     std::string failure;
     tn_option_state state = sized<tn_option_state>();

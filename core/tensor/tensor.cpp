@@ -1,7 +1,5 @@
 #include "tensor/tensor.hpp"
 
-#include <cstring>
-
 #include "arguments.hpp"
 #include "memory/buffer.hpp"
 
@@ -33,42 +31,11 @@ tn_tensor* with_data(Tensor tensor, Buffer buffer, uint64_t byte_offset = 0,
   return tensor.detach();
 }
 
-void gather_rows(std::byte* to, const std::byte* from, ShapeView shape, ShapeView strides,
-                 int64_t element) {
-  // The trailing axes that lie together are copied as one run.
-  size_t rank = shape.size();
-  int64_t run = 1;
-  while (rank > 0 && (shape[rank - 1] == 1 || strides[rank - 1] == run)) run *= shape[--rank];
-
-  Shape index(rank, 0);
-  int64_t offset = 0;
-  for (int64_t left = element_count(shape); left > 0; left -= run, to += run * element) {
-    std::memcpy(to, from + offset * element, run * element);
-    for (size_t axis = rank; axis-- > 0;) {
-      offset += strides[axis];
-      if (++index[axis] < shape[axis]) break;
-      offset -= strides[axis] * std::exchange(index[axis], 0);
-    }
-  }
-}
-
-/// The same elements with the same strides, from the host to a device or back.
-Tensor transfer(const Tensor& data, tn_device* device) {
-  const uint64_t bytes = strided_span(data.extents(), data.strides()) * size_of(data.dtype());
-  const Buffer from = data.buffer();
-  const Buffer to = Buffer::allocate(device, bytes);
-  const Stream stream(device->is_host ? from.device() : device);
-  stream.copy(to, 0, from, data.info().byte_offset, bytes);
-  stream.finish();
-  return Tensor::view(to, 0, data.dtype(), data.shape(), to_shape(data.strides()));
-}
-
 Tensor row_major_on(tn_device* device, const Tensor& data) {
-  const tn_device* source = data.info().buffer->device;
-  const bool is_dense = is_row_major(data.extents(), data.strides());
-  if (is_dense && source == device) return data;
-  Tensor on_host = is_dense && source->is_host ? data : copy_to_host(data);
-  return device->is_host ? on_host : transfer(on_host, device);
+  const tn_buffer& buffer = *data.info().buffer;
+  buffer.check_memory();
+  const bool is_ready = buffer.device == device && is_row_major(data.extents(), data.strides());
+  return is_ready ? data : copy_to(data, device);
 }
 
 }  // namespace
@@ -82,16 +49,6 @@ tn_tensor::tn_tensor(tn_runtime* owner, DType dtype, ShapeView extents)
   info.dtype = to_c(dtype);
   info.rank = shape.size();
   info.shape = shape.data();
-}
-
-Tensor tenon::core::copy_to_host(const Tensor& data) {
-  const bool on_host = data.info().buffer->device->is_host;
-  Tensor source = on_host ? data : transfer(data, data.runtime().host());
-  if (!on_host && is_row_major(source.extents(), source.strides())) return source;
-  Tensor copy = Tensor::empty(data.runtime(), data.dtype(), data.shape());
-  gather_rows(host_pointer(copy.address()), host_pointer(source.address()), source.extents(),
-              source.strides(), size_of(data.dtype()));
-  return copy;
 }
 
 tn_error* tn_tensor_placeholder(tn_runtime* runtime, tn_dtype dtype, const int64_t* shape,
@@ -108,7 +65,10 @@ tn_error* tn_tensor_create(tn_device* device, tn_dtype dtype, const int64_t* sha
   return guard([&] {
     given(tensor, "the result");
     const Tensor made = make_placeholder(given(device, "the device")->runtime, dtype, shape, rank);
-    *tensor = with_data(made, Buffer::allocate(device, made.bytes()));
+    Buffer buffer;
+    check(tn_workspace_allocate(tn_workspace_current(device->runtime), device, made.bytes(),
+                                nullptr, buffer.out()));
+    *tensor = with_data(made, std::move(buffer));
   });
 }
 
@@ -119,6 +79,7 @@ tn_error* tn_tensor_view(tn_buffer* buffer, uint64_t byte_offset, tn_dtype dtype
     given(tensor, "the result");
     const Tensor made =
         make_placeholder(given(buffer, "the buffer")->device->runtime, dtype, shape, rank);
+    buffer->check_memory();
     const uint64_t element = size_of(made.dtype());
     const uint64_t span = strides ? strided_span(made.extents(), {strides, rank}) : made.size();
     require(span <= buffer->size / element && buffer->holds(byte_offset, span * element),

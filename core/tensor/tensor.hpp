@@ -5,6 +5,7 @@
 #include <tenon/tensor.hpp>
 
 #include "counted.hpp"
+#include "memory/placement.hpp"
 #include "tensor/deferred.hpp"
 
 namespace tenon::core {
@@ -14,7 +15,7 @@ class Recorder;
 struct VariableState {
   std::string name;
   std::mutex mutex;
-  Tensor value;  ///< row-major data, or deferred
+  Kept value;  ///< row-major data, or deferred
   std::atomic<uint64_t> version = 0;
 };
 
@@ -43,9 +44,6 @@ struct tn_tensor : tenon::core::Counted<tn_tensor> {
 };
 
 namespace tenon::core {
-
-/// Row-major data on the host, in memory of its own.
-Tensor copy_to_host(const Tensor& data);
 
 /// A variable's present value; any other tensor as it is.
 Tensor present_value(const Tensor& tensor);

@@ -16,7 +16,8 @@ VariableState& state_of(tn_tensor* variable) {
 /// What a variable holds once `tensor` has taken the place of `previous`, which may be empty.
 Tensor next_value(const Tensor& previous, const Tensor& tensor) {
   Tensor next = present_value(tensor);
-  if (!next.is_deferred()) next = next.is_data() ? next.to_device(next.device()) : next.to_host();
+  if (!next.is_deferred())
+    next = next.is_data() ? lasting(next.to_device(next.device())) : next.to_host();
   const auto interpreter = next.info().runtime->interpreter.running();
   Tensor held;
   if (interpreter)
@@ -38,7 +39,7 @@ Tensor tenon::core::present_value(const Tensor& tensor) {
   VariableState* state = tensor.get()->variable.get();
   if (!state) return tensor;
   const std::lock_guard lock(state->mutex);
-  return state->value;
+  return *state->value;
 }
 
 void tenon::core::check_assignment(const Tensor& variable, const Tensor& value) {
@@ -52,7 +53,7 @@ void tenon::core::check_assignment(const Tensor& variable, const Tensor& value) 
 
 void tenon::core::store(const Tensor& variable, const Tensor& value) {
   VariableState& state = state_of(variable.get());
-  Tensor next = next_value(present_value(variable), value);
+  Kept next(next_value(present_value(variable), value));
   const std::lock_guard lock(state.mutex);
   std::swap(state.value, next);
   ++state.version;
@@ -66,7 +67,7 @@ tn_error* tn_variable_create(const char* name, tn_tensor* initial, tn_tensor** v
     tn_tensor& self = *made.get();
     self.variable = std::make_unique<VariableState>();
     self.variable->name = or_empty(name);
-    self.variable->value = value;
+    self.variable->value = Kept(value);
     self.info.kind = TN_TENSOR_VARIABLE;
     self.info.name = self.variable->name.c_str();
     *variable = made.detach();
@@ -93,10 +94,11 @@ tn_error* tn_variable_acquire(tn_tensor* variable, tn_tensor** value) {
     given(value, "the result");
     VariableState& state = state_of(variable);
     const std::lock_guard lock(state.mutex);
-    if (state.value.is_deferred()) state.value = state.value.to_host();
-    if (!is_exclusive(state.value)) state.value = copy_to_host(state.value);
+    if (state.value->is_deferred()) state.value = Kept(state.value->to_host());
+    if (!is_exclusive(*state.value))
+      state.value = Kept(copy_to(*state.value, state.value->runtime().host()));
     ++state.version;
-    *value = Tensor(state.value).detach();
+    *value = Tensor(*state.value).detach();
   });
 }
 

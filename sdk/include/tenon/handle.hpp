@@ -19,6 +19,7 @@ inline void retain(tn_graph* handle) { tn_graph_retain(handle); }
 inline void retain(tn_runtime* handle) { tn_runtime_retain(handle); }
 inline void retain(tn_stream* handle) { tn_stream_retain(handle); }
 inline void retain(tn_tensor* handle) { tn_tensor_retain(handle); }
+inline void retain(tn_workspace* handle) { tn_workspace_retain(handle); }
 
 inline void release(tn_buffer* handle) { tn_buffer_release(handle); }
 inline void release(tn_dict* handle) { tn_dict_release(handle); }
@@ -29,6 +30,7 @@ inline void release(tn_session* handle) { tn_session_release(handle); }
 inline void release(tn_stream* handle) { tn_stream_release(handle); }
 inline void release(tn_tensor* handle) { tn_tensor_release(handle); }
 inline void release(tn_trainer* handle) { tn_trainer_release(handle); }
+inline void release(tn_workspace* handle) { tn_workspace_release(handle); }
 
 }  // namespace detail
 

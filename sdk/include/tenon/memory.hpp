@@ -23,7 +23,11 @@ class Buffer : public Handle<tn_buffer> {
   }
 
   tn_device* device() const { return tn_buffer_device(get()); }
-  tn_address address() const { return tn_buffer_address(get()); }
+  tn_address address() const {
+    const tn_address start = tn_buffer_address(get());
+    if (!start.memory) check(tn_buffer_check(get()));
+    return start;
+  }
   uint64_t size() const { return tn_buffer_size(get()); }
 };
 
@@ -39,6 +43,11 @@ class Stream : public Handle<tn_stream> {
   Handle<tn_event> record() const {
     Handle<tn_event> event;
     check(tn_stream_record(get(), event.out()));
+    return event;
+  }
+  Handle<tn_event> fence() const {
+    Handle<tn_event> event;
+    check(tn_stream_fence(get(), event.out()));
     return event;
   }
   /// Waits for the work so far, and throws its first failure.

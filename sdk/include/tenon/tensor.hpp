@@ -105,6 +105,7 @@ class Tensor : public Handle<tn_tensor> {
   tn_address address() const {
     const tn_tensor_info& facts = data_info();
     const tn_address start = tn_buffer_address(facts.buffer);
+    if (!start.memory) check(tn_buffer_check(facts.buffer));
     return {start.memory, start.offset + facts.byte_offset};
   }
 

@@ -51,6 +51,7 @@ typedef struct tn_runtime tn_runtime;
 typedef struct tn_stream tn_stream;
 typedef struct tn_tensor tn_tensor;
 typedef struct tn_trainer tn_trainer;
+typedef struct tn_workspace tn_workspace;
 
 /* Copies the fields that two versions of a sized struct share. `to` keeps its own size. */
 static inline void tn_fill(void* to, const void* from) {

@@ -37,6 +37,46 @@
   X(tn_buffer_device)             \
   X(tn_buffer_address)            \
   X(tn_buffer_size)               \
+  X(tn_device_at)                 \
+  X(tn_device_name)               \
+  X(tn_device_is_host)            \
+  X(tn_device_budget)             \
+  X(tn_device_footprint)          \
+  X(tn_buffer_check)              \
+  X(tn_stream_fence)              \
+  X(tn_buffer_copy)               \
+  X(tn_tensor_copy)               \
+  X(tn_tensor_zero)               \
+  X(tn_device_bandwidth)          \
+  X(tn_device_reset_bandwidth)    \
+  X(tn_memory_allocate)           \
+  X(tn_memory_release)            \
+  X(tn_memory_buffer)             \
+  X(tn_tensors_collect)           \
+  X(tn_gc_run)                    \
+  X(tn_gc_occasionally)           \
+  X(tn_gc_get)                    \
+  X(tn_gc_set)                    \
+  X(tn_gc_describe)               \
+  X(tn_memory_scope_enter)        \
+  X(tn_memory_scope_leave)        \
+  X(tn_memory_scope_depth)        \
+  X(tn_context_release)           \
+  X(tn_workspace_create)          \
+  X(tn_workspace_retain)          \
+  X(tn_workspace_release)         \
+  X(tn_workspace_describe)        \
+  X(tn_workspace_enter)           \
+  X(tn_workspace_leave)           \
+  X(tn_workspace_current)         \
+  X(tn_workspace_set_current)     \
+  X(tn_tensor_detach)             \
+  X(tn_tensor_leverage)           \
+  X(tn_tensor_migrate)            \
+  X(tn_buffer_workspace)          \
+  X(tn_workspace_allocate)        \
+  X(tn_raw_fill)                  \
+  X(tn_raw_read)                  \
   X(tn_stream_create)             \
   X(tn_stream_retain)             \
   X(tn_stream_release)            \

@@ -1,5 +1,5 @@
 /* Streams order the work of a device; events tell when it has finished. On the host, work is done
- * by the time that it has been issued. A stream is used by one thread at a time. */
+ * by the time that it has been issued. A stream is given work by one thread at a time. */
 #pragma once
 
 #include <tenon/c/memory.h>
@@ -20,13 +20,18 @@ TN_API void* TN_FN(tn_stream_native)(const tn_stream* stream);
 TN_API tn_error* TN_FN(tn_stream_copy)(tn_stream* stream, tn_buffer* to, uint64_t to_offset,
                                        const tn_buffer* from, uint64_t from_offset, uint64_t bytes);
 
-/* An event that passes when all that the stream has been given so far has finished. */
+/* An event that passes when all that the stream has been given so far has finished. It carries the
+ * first failure since the event before it. */
 TN_API tn_error* TN_FN(tn_stream_record)(tn_stream* stream, tn_event** event);
+
+/* The same, for those who only wait for memory: it may be called from any thread, and it leaves
+ * failures to the next event. */
+TN_API tn_error* TN_FN(tn_stream_fence)(tn_stream* stream, tn_event** event);
 
 /* Later work on the stream waits for the event. */
 TN_API tn_error* TN_FN(tn_stream_wait)(tn_stream* stream, tn_event* event);
 
-/* Blocks, and returns the first failure of the work before the event. */
+/* Blocks, and returns the failure that the event carries. */
 TN_API tn_error* TN_FN(tn_event_wait)(tn_event* event);
 TN_API uint32_t TN_FN(tn_event_has_passed)(tn_event* event);
 TN_API void TN_FN(tn_event_release)(tn_event* event);

@@ -22,6 +22,7 @@
 #include <tenon/c/factory.h>
 #include <tenon/c/graph.h>
 #include <tenon/c/memory.h>
+#include <tenon/c/memory_manager.h>
 #include <tenon/c/model.h>
 #include <tenon/c/options.h>
 #include <tenon/c/runtime.h>
@@ -30,5 +31,7 @@
 #include <tenon/c/tensor.h>
 #include <tenon/c/trace.h>
 #include <tenon/c/trainer.h>
+#include <tenon/c/transfer.h>
 #include <tenon/c/transform.h>
 #include <tenon/c/variable.h>
+#include <tenon/c/workspace.h>

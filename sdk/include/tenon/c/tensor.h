@@ -49,7 +49,8 @@ typedef struct tn_tensor_info {
   const char* name;
 } tn_tensor_info;
 
-/* Row-major and uninitialised: fill it before anything else sees it. */
+/* Row-major and uninitialised: fill it before anything else sees it. It lies in the thread's
+ * current workspace, if that is on this device. */
 TN_API tn_error* TN_FN(tn_tensor_create)(tn_device* device, tn_dtype dtype, const int64_t* shape,
                                          uint64_t rank, tn_tensor** tensor);
 

@@ -13,6 +13,10 @@ class Allocator : public Implementation {
   virtual void free(tn_device* device, tn_address address, uint64_t bytes,
                     tn_stream* stream) noexcept = 0;
   virtual void purge(tn_device* /*device*/) noexcept {}
+  virtual uint64_t footprint(uint64_t bytes) const noexcept { return bytes; }
+  virtual void trim(tn_device* /*device*/) noexcept {}
+  virtual void scope_entered(tn_device* /*device*/, uint64_t /*depth*/) noexcept {}
+  virtual void scope_left(tn_device* /*device*/, uint64_t /*depth*/, uint64_t /*peak*/) noexcept {}
 
   static tn_allocator to_c(std::unique_ptr<Allocator> allocator) {
     auto table = owning<tn_allocator>(std::move(allocator));
@@ -28,7 +32,31 @@ class Allocator : public Implementation {
     table.purge = [](void* state, tn_device* device) {
       static_cast<Allocator*>(state)->purge(device);
     };
+    table.footprint = [](void* state, tn_device* /*device*/, uint64_t bytes) {
+      return static_cast<Allocator*>(state)->footprint(bytes);
+    };
+    table.trim = [](void* state, tn_device* device) {
+      static_cast<Allocator*>(state)->trim(device);
+    };
+    table.scope_entered = [](void* state, tn_device* device, uint64_t depth) {
+      static_cast<Allocator*>(state)->scope_entered(device, depth);
+    };
+    table.scope_left = [](void* state, tn_device* device, uint64_t depth, uint64_t peak) {
+      static_cast<Allocator*>(state)->scope_left(device, depth, peak);
+    };
     return table;
+  }
+
+ protected:
+  /// Blocks until the work that `stream`, which may be null, has been given so far is over.
+  static void wait_for(tn_stream* stream) noexcept {
+    if (!stream || !tn_stream_native(stream)) return;
+    // A device that cannot even be waited for is running nothing.
+    tn_error_release(guard([&] {
+      Handle<tn_event> fence;
+      check(tn_stream_fence(stream, fence.out()));
+      check(tn_event_wait(fence.get()));
+    }));
   }
 };
 

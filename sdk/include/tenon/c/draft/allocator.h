@@ -21,10 +21,24 @@ typedef struct tn_allocator {
                tn_stream* stream);
   /* Gives back all that is cached. May be NULL. */
   void (*purge)(void* state, tn_device* device);
+  /* The most raw memory that a request takes while there is a budget. NULL: what was asked for. */
+  uint64_t (*footprint)(void* state, tn_device* device, uint64_t bytes);
+  /* A collection: gives back what has been idle since the last one. May be NULL. */
+  void (*trim)(void* state, tn_device* device);
+  /* On the thread that enters or leaves a memory scope; the outermost has depth 1. May be NULL. */
+  void (*scope_entered)(void* state, tn_device* device, uint64_t depth);
+  void (*scope_left)(void* state, tn_device* device, uint64_t depth, uint64_t peak);
 } tn_allocator;
 
 /* Where an allocator gets its memory: aligned, counted, and refused beyond the budget. */
 TN_API tn_error* TN_FN(tn_raw_allocate)(tn_device* device, uint64_t bytes, void** memory);
+
+/* No stream may still be using it. */
 TN_API void TN_FN(tn_raw_free)(tn_device* device, void* memory, uint64_t bytes);
+
+/* For an allocator that looks into its blocks. Done when they return, and not counted as traffic.
+ */
+TN_API tn_error* TN_FN(tn_raw_fill)(tn_device* device, tn_address to, uint8_t byte, uint64_t bytes);
+TN_API tn_error* TN_FN(tn_raw_read)(tn_device* device, void* to, tn_address from, uint64_t bytes);
 
 TN_END_DECLS
