@@ -1,11 +1,17 @@
 find_package(Boost 1.74 REQUIRED COMPONENTS filesystem)
 find_package(spdlog REQUIRED)
+find_path(TENON_DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
 
 add_library(tenon SHARED
   error.cpp
   log.cpp
   runtime.cpp
   suggestion.cpp
+  autograd/context.cpp
+  autograd/gradient_store.cpp
+  autograd/gradients.cpp
+  autograd/history.cpp
+  autograd/random.cpp
   graph/builder.cpp
   graph/evaluate.cpp
   graph/graph.cpp
@@ -37,6 +43,7 @@ add_library(tenon SHARED
   plugin/registrar.cpp
   plugin/registry.cpp
   plugin/search.cpp
+  tensor/borrowing.cpp
   tensor/deferred.cpp
   tensor/dict.cpp
   tensor/interpreter.cpp
@@ -48,7 +55,9 @@ add_library(tenon SHARED
   training/objective.cpp
   training/optimizer.cpp
   training/settings.cpp
+  training/single_step.cpp
   training/step.cpp
+  training/stepper.cpp
   training/trainer.cpp)
 add_library(Tenon::tenon ALIAS tenon)
 set_target_properties(tenon PROPERTIES
@@ -56,6 +65,7 @@ set_target_properties(tenon PROPERTIES
   SOVERSION 1
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_include_directories(tenon PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(tenon SYSTEM PRIVATE ${TENON_DLPACK_INCLUDE_DIR})
 set_property(SOURCE runtime.cpp PROPERTY COMPILE_DEFINITIONS TENON_VERSION="${PROJECT_VERSION}")
 target_compile_options(tenon PRIVATE -fno-semantic-interposition)
 target_link_libraries(tenon

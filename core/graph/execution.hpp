@@ -3,6 +3,8 @@
 
 #include <tenon/graph.hpp>
 
+#include "autograd/context.hpp"
+
 namespace tenon::core {
 
 class LoadedProgram {
@@ -11,13 +13,14 @@ class LoadedProgram {
 
   LoadedProgram() = default;
   LoadedProgram(const tn_executor& executor, const Graph& graph)
-      : output_count_(graph.outputs().size()) {
+      : runtime_(graph.info().runtime), output_count_(graph.outputs().size()) {
     check(executor.load(executor.state, graph.get(), program_.out()));
     if (!program_->run) fail(TN_INTERNAL, "the executor gave a program that cannot be run");
   }
 
   Tensors run(std::span<const Tensor> inputs, Observer observe = nullptr,
               void* context = nullptr) const {
+    const RecordingScope pause(RuntimeRef(runtime_), false);
     Tensors outputs(output_count_);
     const tn_run run{sizeof run, handles(inputs), out_handles(outputs), observe, context};
     check(program_->run(program_->state, &run));
@@ -31,6 +34,7 @@ class LoadedProgram {
   }
 
  private:
+  tn_runtime* runtime_ = nullptr;
   size_t output_count_ = 0;
   Instance<tn_program> program_;
 };

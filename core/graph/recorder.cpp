@@ -110,7 +110,8 @@ class Recorder::Writer {
   std::unordered_map<const tn_tensor*, const Port*> ports_;
 };
 
-Recorder::Recorder(RuntimeRef runtime) : runtime_(runtime), scope_(runtime, *this) {}
+Recorder::Recorder(RuntimeRef runtime)
+    : runtime_(runtime), scope_(runtime, *this), frame_(runtime) {}
 
 Recorder::~Recorder() {
   for (const Port& input : inputs_) input.tensor.get()->symbol = {};
@@ -155,6 +156,7 @@ void Recorder::observe(const Dict& attrs, std::span<const Tensor> tensors) {
 }
 
 Tensor Recorder::read(const Tensor& tensor) {
+  if (tensor && tensor.get()->aliased) return read(tensor.get()->aliased);
   if (!tensor || tensor.is_data()) return tensor;
   if (tensor.is_deferred()) return tensor.to_host();
   if (tensor.is_variable()) return entry_for(tensor).latest;
@@ -164,6 +166,10 @@ Tensor Recorder::read(const Tensor& tensor) {
 }
 
 void Recorder::apply(const tn_call& call, std::span<Tensor> outputs) {
+  if ((call.op->flags & TN_OP_MODAL) && current_mode(runtime_).training) {
+    const BuilderScope again(runtime_, *this);
+    return check(tn_lower(&call, out_handles(outputs)));
+  }
   Tensors inputs;
   for (const Tensor& input : Call(&call).inputs()) inputs.push_back(read(input));
   tn_call resolved = call;
@@ -258,6 +264,6 @@ tn_error* tn_trace_end(tn_trace* trace, tn_graph** graph) {
 }
 
 const tn_call* tn_symbol_origin(const tn_tensor* tensor, uint64_t* output) {
-  if (output) *output = tensor->symbol.output;
-  return tensor->symbol.origin;
+  if (output) *output = unaliased(tensor).symbol.output;
+  return unaliased(tensor).symbol.origin;
 }

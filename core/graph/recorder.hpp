@@ -6,6 +6,7 @@
 #include <tenon/graph.hpp>
 #include <unordered_map>
 
+#include "autograd/context.hpp"
 #include "graph/builder.hpp"
 
 namespace tenon::core {
@@ -60,6 +61,7 @@ class Recorder : public Builder {
 
   Runtime runtime_;
   BuilderScope scope_;
+  TraceFrame frame_;
   std::deque<Record> records_;
   std::vector<Port> inputs_, outputs_;
   std::deque<Variable> variables_;

@@ -3,6 +3,7 @@
 
 #include <cerrno>
 #include <filesystem>
+#include <tenon/builder.hpp>
 #include <tenon/graph.hpp>
 
 #include "arguments.hpp"
@@ -78,17 +79,56 @@ Callback offered(Callback callback, const char* path, const char* action) {
   return callback;
 }
 
+/// An importer may trace its model, whose modal ops must then stay whole.
+template <class Load>
+tn_graph* imported(tn_runtime* runtime, const char* source, Load load) {
+  const ModeScope inference(RuntimeRef(runtime), sized<tn_mode>());
+  Graph graph;
+  check(load(graph.out()));
+  if (!graph) fail(TN_INTERNAL, source, ": the importer gave no graph");
+  if (!graph.metadata().has("source")) graph.metadata().set("source", source);
+  return graph.detach();
+}
+
 }  // namespace
 
 tn_error* tn_model_load(tn_runtime* runtime, const char* source, const char* importer,
                         const tn_dict* sizes, tn_graph** model) {
   return guard([&] {
+    given(model, "the result");
     const auto chosen = by_probe<tn_importer>(runtime, TN_IMPORTER_INTERFACE, importer, source);
-    Graph graph;
-    check(offered(chosen->load, source, "load")(chosen->state, source, sizes, graph.out()));
-    if (!graph) fail(TN_INTERNAL, source, ": the importer gave no graph");
-    if (!graph.metadata().has("source")) graph.metadata().set("source", source);
-    *given(model, "the result") = graph.detach();
+    *model = imported(runtime, source, [&](tn_graph** graph) {
+      return offered(chosen->load, source, "load")(chosen->state, source, sizes, graph);
+    });
+  });
+}
+
+tn_error* tn_model_load_bytes(tn_runtime* runtime, const void* data, uint64_t size,
+                              const char* importer, tn_graph** model) {
+  return guard([&] {
+    constexpr const char* source = "the model in memory";
+    given(model, "the result");
+    require(data && size, source, " is empty");
+    const auto chosen = choose<tn_importer>(
+        runtime, TN_IMPORTER_INTERFACE, importer, [&](const tn_importer& candidate) {
+          return candidate.probe_bytes ? candidate.probe_bytes(candidate.state, data, size)
+                                       : tn_match{TN_MATCH_NONE};
+        });
+    if (!chosen) fail_unrecognised(runtime, source, "importer");
+    *model = imported(runtime, source, [&](tn_graph** graph) {
+      return offered((*chosen)->load_bytes, source, "load from memory")((*chosen)->state, data,
+                                                                        size, graph);
+    });
+  });
+}
+
+tn_error* tn_model_save_bytes(tn_graph* model, const char* exporter, tn_buffer** bytes) {
+  return guard([&] {
+    const Graph graph(given(model, "the model"));
+    const auto chosen =
+        graph.runtime().create<tn_exporter>(TN_EXPORTER_INTERFACE, given(exporter, "the exporter"));
+    check(offered(chosen->save_bytes, exporter, "save to memory")(chosen->state, model,
+                                                                  given(bytes, "the result")));
   });
 }
 

@@ -68,6 +68,8 @@ tn_error* tn_register_op(tn_registrar* registrar, const tn_op* op) {
     copy.domain = registrar->keep(named(copy.domain, "an op's domain"));
     copy.name = registrar->keep(named(copy.name, "an op"));
     copy.description = registrar->keep(copy.description);
+    copy.gradient_reads = registrar->keep(
+        given_array(copy.gradient_reads, copy.gradient_read_count, "the op's gradient_reads"));
     require(copy.infer || copy.lower, "the op ", copy.name,
             " has neither a shape rule nor a lowering");
     require(copy.lower || !(copy.flags & TN_OP_MODAL), "the op ", copy.name,

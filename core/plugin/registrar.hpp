@@ -25,9 +25,13 @@ struct tn_registrar {
   const char* keep(const char* text) { return texts_.emplace_back(tenon::or_empty(text)).c_str(); }
   const tn_option* keep(const tn_option* option);
   const tn_option* const* keep(std::span<const tn_option* const> options);
+  const uint64_t* keep(std::span<const uint64_t> words) {
+    return words_.emplace_back(words.begin(), words.end()).data();
+  }
 
  private:
   std::deque<std::string> texts_;
+  std::deque<std::vector<uint64_t>> words_;
   std::deque<tenon::core::DeclaredOption> options_;
   std::deque<std::vector<const tn_option*>> option_lists_;
 };

@@ -11,7 +11,7 @@ namespace {
 
 /// Does nothing for a tensor that is not deferred.
 void pass_on(const Tensor& tensor, tn_error* (*tn_interpreter::*callback)(void*, void*)) {
-  const DeferredState& deferred = tensor.get()->deferred;
+  const DeferredState& deferred = unaliased(tensor.get()).deferred;
   if (deferred.interpreter)
     check((deferred.table().*callback)(deferred.table().state, deferred.value));
 }
@@ -19,7 +19,7 @@ void pass_on(const Tensor& tensor, tn_error* (*tn_interpreter::*callback)(void*,
 }  // namespace
 
 Tensor tenon::core::read_deferred(const Tensor& deferred, tn_device* device) {
-  const DeferredState& state = deferred.get()->deferred;
+  const DeferredState& state = unaliased(deferred.get()).deferred;
   Tensor data;
   check(state.table().read(state.table().state, state.value, device, data.out()));
   return data;
@@ -56,7 +56,7 @@ tn_error* tn_tensor_defer(tn_device* device, tn_dtype dtype, const int64_t* shap
   });
 }
 
-void* tn_deferred_value(const tn_tensor* tensor) { return tensor->deferred.value; }
+void* tn_deferred_value(const tn_tensor* tensor) { return unaliased(tensor).deferred.value; }
 
 tn_error* tn_tensor_wait(tn_tensor* tensor) {
   return guard(

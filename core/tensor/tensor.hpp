@@ -4,6 +4,7 @@
 #include <mutex>
 #include <tenon/tensor.hpp>
 
+#include "autograd/gradient_store.hpp"
 #include "counted.hpp"
 #include "memory/placement.hpp"
 #include "tensor/deferred.hpp"
@@ -41,11 +42,20 @@ struct tn_tensor : tenon::core::Counted<tn_tensor> {
   std::unique_ptr<tenon::core::VariableState> variable;
   tenon::core::SymbolState symbol;
   tenon::core::DeferredState deferred;
+  /// In an alias, which has a history of its own and all else of another tensor: that tensor, which
+  /// is neither an alias nor a variable. `info` is a copy of its.
+  tenon::Tensor aliased;
+  tenon::core::AutogradState autograd;
 };
 
 namespace tenon::core {
 
-/// A variable's present value; any other tensor as it is.
+/// The tensor behind an alias; any other as it is.
+inline const tn_tensor& unaliased(const tn_tensor* tensor) {
+  return tensor->aliased ? *tensor->aliased.get() : *tensor;
+}
+
+/// A variable's present value, or the tensor behind an alias; any other tensor as it is.
 Tensor present_value(const Tensor& tensor);
 
 /// Fails unless `value` can replace the value of `variable`.

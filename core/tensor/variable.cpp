@@ -37,7 +37,7 @@ bool is_exclusive(const Tensor& value) {
 
 Tensor tenon::core::present_value(const Tensor& tensor) {
   VariableState* state = tensor.get()->variable.get();
-  if (!state) return tensor;
+  if (!state) return tensor.get()->aliased ? tensor.get()->aliased : tensor;
   const std::lock_guard lock(state->mutex);
   return *state->value;
 }

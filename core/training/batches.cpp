@@ -5,7 +5,6 @@
 #include <random>
 
 #include "arguments.hpp"
-#include "graph/signature.hpp"
 
 namespace tenon::core {
 namespace {
@@ -44,6 +43,22 @@ void shuffle_rows(std::span<int64_t> rows, int64_t seed, int64_t epoch) {
 }
 
 }  // namespace
+
+// A model that computes its own loss may take the labels as an input.
+Batch arrange(const Graph& model, std::span<const NamedTensor> columns, std::string_view source) {
+  const ValueId labels = model.find(TN_LABELS);
+  const bool takes_labels = labels != TN_NONE && model.value(labels)->kind == TN_VALUE_INPUT;
+  Batch batch;
+  std::vector<NamedTensor> offered;
+  for (const NamedTensor& column : columns) {
+    const bool holds_labels = !batch.labels && std::string_view(column.name) == TN_LABELS;
+    if (holds_labels) batch.labels = column.tensor;
+    if (!holds_labels || takes_labels) offered.push_back(column);
+  }
+  for (const size_t place : match_inputs(model, offered, source))
+    batch.inputs.push_back(offered[place].tensor);
+  return batch;
+}
 
 BatchReader::BatchReader(const tn_dataset* dataset, const Graph& model)
     : model_(model), dataset_(received(dataset, "the dataset")) {
@@ -110,20 +125,10 @@ Shape BatchReader::shape_of(size_t column, int64_t rows) const {
   return shape;
 }
 
-// A model that computes its own loss may take the labels as an input.
 Batch BatchReader::arrange(const Tensors& columns) const {
-  const ValueId labels = model_.find(TN_LABELS);
-  const bool takes_labels = labels != TN_NONE && model_.value(labels)->kind == TN_VALUE_INPUT;
-  std::vector<NamedTensor> offered;
-  for (size_t place = 0; place < columns.size(); ++place) {
-    if (place != label_place_ || takes_labels)
-      offered.push_back({columns_[place].name, columns[place]});
-  }
-  Batch batch;
-  for (const size_t place : match_inputs(model_, offered, source_))
-    batch.inputs.push_back(offered[place].tensor);
-  if (label_column()) batch.labels = columns[label_place_];
-  return batch;
+  std::vector<NamedTensor> named;
+  for (const Tensor& column : columns) named.push_back({columns_[named.size()].name, column});
+  return core::arrange(model_, named, source_);
 }
 
 Batch BatchReader::describe(int64_t rows) const {

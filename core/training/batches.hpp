@@ -3,12 +3,17 @@
 
 #include <tenon/graph.hpp>
 
+#include "graph/signature.hpp"
+
 namespace tenon::core {
 
 struct Batch {
   Tensors inputs;  ///< in the model's order
   Tensor labels;   ///< empty if the data has none
 };
+
+/// Named columns, checked against the model.
+Batch arrange(const Graph& model, std::span<const NamedTensor> columns, std::string_view source);
 
 class BatchReader {
  public:

@@ -7,7 +7,7 @@ namespace tenon::core {
 Evaluation::Evaluation(const Graph& model, const Settings& settings, const tn_executor& executor,
                        BatchReader data)
     : data_(std::move(data)),
-      objective_(model, settings, data_),
+      objective_(model, settings, data_.source(), data_.label_column()),
       batch_size_(std::min(settings.batch_size, data_.row_count())) {
   prepare(model, executor, batch_size_);
   if (const int64_t rest = data_.row_count() % batch_size_) prepare(model, executor, rest);

@@ -9,6 +9,7 @@ class Listeners {
  public:
   void add(std::string name, Instance<tn_listener> listener);
 
+  size_t size() const { return entries_.size(); }
   bool want(uint64_t event) const { return (events_ & event) != 0; }
   bool want_activation(const char* name) const;
   bool want_gradient(const char* name) const;

@@ -6,9 +6,9 @@
 namespace tenon::core {
 namespace {
 
-std::string default_loss(const Value& prediction, const BatchReader& data) {
-  const tn_column* labels = data.label_column();
-  require(labels != nullptr, data.source(),
+std::string default_loss(const Value& prediction, const std::string& source,
+                         const tn_column* labels) {
+  require(labels != nullptr, source,
           " has no labels: put them under \"" TN_LABELS
           "\" or in a file of their own, or choose the loss next-token or output");
   if (is_floating(DType{labels->dtype})) return "mse";
@@ -42,29 +42,23 @@ Tensor count_all(const Tensor& tensor) {
   return Tensor::filled(tensor.runtime(), DType::int64, {}, tensor.size());
 }
 
-void check_rows(const Tensor& labels, int64_t classes, std::span<const int64_t> rows,
-                const std::string& source) {
-  const std::vector<double> values = labels.values<double>();
-  for (size_t index = 0; index < values.size(); ++index) {
-    const double label = values[index];
-    if (label == ignored_label ||
-        (label >= 0 && label < static_cast<double>(classes) && label == std::floor(label)))
-      continue;
-    fail(TN_INVALID, source, ": the label ", label, " in row ",
-         rows[index / (values.size() / rows.size())], " is out of range: the model has ", classes,
-         " classes, 0 to ", classes - 1);
-  }
-}
-
 }  // namespace
 
-Objective::Objective(const Graph& model, const Settings& settings, const BatchReader& data)
-    : model_(model), source_(data.source()), prediction_(settings.loss_on), loss_(settings.loss) {
+Objective::Objective(const Graph& model, const Settings& settings, std::string source,
+                     const tn_column* labels)
+    : model_(model),
+      source_(std::move(source)),
+      prediction_(settings.loss_on),
+      loss_(settings.loss) {
   require(!prediction_.empty() || !model.outputs().empty(), model.source(), " has no output");
   if (prediction_.empty()) prediction_ = model.info().output_names[0];
   if (model.find(prediction_) == TN_NONE) model.select({prediction_});  // says what there is
-  if (loss_.empty()) loss_ = default_loss(model.value(model.find(prediction_)), data);
-  require(data.label_column() || loss_ == "output" || loss_ == "next-token", source_,
+  if (loss_.empty()) loss_ = default_loss(model.value(model.find(prediction_)), source_, labels);
+  check_has_labels(labels != nullptr);
+}
+
+void Objective::check_has_labels(bool has_labels) const {
+  require(has_labels || loss_ == "output" || loss_ == "next-token", source_,
           " has no labels, which the loss ", loss_, " needs");
 }
 
@@ -156,6 +150,20 @@ Tensors flatten(const Batch& batch) {
   return tensors;
 }
 
+void check_label_rows(const Tensor& labels, int64_t classes, std::span<const int64_t> rows,
+                      const std::string& source) {
+  const std::vector<double> values = labels.values<double>();
+  for (size_t index = 0; index < values.size(); ++index) {
+    const double label = values[index];
+    if (label == ignored_label ||
+        (label >= 0 && label < static_cast<double>(classes) && label == std::floor(label)))
+      continue;
+    fail(TN_INVALID, source, ": the label ", label, " in row ",
+         rows[index / (values.size() / rows.size())], " is out of range: the model has ", classes,
+         " classes, 0 to ", classes - 1);
+  }
+}
+
 void check_labels(const BatchReader& data, int64_t classes) {
   const tn_column* column = data.label_column();
   if (!column || !classes ||
@@ -164,7 +172,7 @@ void check_labels(const BatchReader& data, int64_t classes) {
   constexpr int64_t chunk = 256;
   for (int64_t first = 0; first < data.row_count(); first += chunk) {
     const std::span rows = data.rows().subspan(first, std::min(chunk, data.row_count() - first));
-    check_rows(data.read_labels(rows), classes, rows, data.source());
+    check_label_rows(data.read_labels(rows), classes, rows, data.source());
   }
 }
 

@@ -19,7 +19,12 @@ struct Score {
 
 class Objective {
  public:
-  Objective(const Graph& model, const Settings& settings, const BatchReader& data);
+  /// `source` names the data, whose `labels` may be null.
+  Objective(const Graph& model, const Settings& settings, std::string source,
+            const tn_column* labels);
+
+  /// Fails if the loss needs labels, and there are none.
+  void check_has_labels(bool has_labels) const;
 
   const std::string& loss() const { return loss_; }
   /// The name of the value that the loss is taken from.
@@ -50,5 +55,8 @@ Tensors flatten(const Batch& batch);
 /// Fails at the first label that is not one of `classes`, naming its row. The labels are read only
 /// if their stated range leaves a doubt. With 0 classes it does nothing.
 void check_labels(const BatchReader& data, int64_t classes);
+/// The same, for the labels of these rows.
+void check_label_rows(const Tensor& labels, int64_t classes, std::span<const int64_t> rows,
+                      const std::string& source);
 
 }  // namespace tenon::core

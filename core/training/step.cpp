@@ -1,31 +1,41 @@
 #include "training/step.hpp"
 
+#include "tensor/tensor.hpp"
+
 namespace tenon::core {
 namespace {
 
+/// Records the trace's ops for the gradients of the weights, whatever the program asks of those.
 class Recording {
  public:
-  Recording(RuntimeRef runtime, const std::string& spec, const Tensors& watched)
-      : collector_(runtime.create<tn_collector>(TN_COLLECTOR_INTERFACE, spec)), watched_(watched) {
-    if (!collector_->set_recording || !collector_->watch || !collector_->gradients)
-      fail(TN_INTERNAL, "the collector lacks a callback");
-    for (const Tensor& tensor : watched) check(collector_->watch(collector_->state, tensor.get()));
-    check(collector_->set_recording(collector_->state, 1));
+  Recording(const std::string& collector, const Tensors& weights)
+      : runtime_(weights.at(0).runtime()), weights_(weights) {
+    requests_.reserve(weights.size());
+    check(tn_gradient_scope_open(runtime_.get(), collector.c_str()));
+    for (const Tensor& weight : weights)
+      requests_.push_back(weight.get()->autograd.request.exchange(TN_GRADIENT_ADD));
+  }
+  Recording(const Recording&) = delete;
+  Recording& operator=(const Recording&) = delete;
+  ~Recording() {
+    tn_gradient_scope_close(runtime_.get());
+    for (size_t index = 0; index < weights_.size(); ++index)
+      weights_[index].get()->autograd.request = requests_[index];
   }
 
   /// Ends the recording.
   Tensors gradients_of(const Tensor& head) const {
-    check(collector_->set_recording(collector_->state, 0));
-    const tn_gradient_request request{sizeof request,    head.get(),      nullptr,
-                                      handles(watched_), watched_.size(), 0};
-    Tensors gradients(watched_.size());
-    check(collector_->gradients(collector_->state, &request, out_handles(gradients)));
+    tn_gradient_scope_close(runtime_.get());
+    Tensors gradients(weights_.size());
+    check(tn_gradients(head.get(), nullptr, handles(weights_), weights_.size(), 0,
+                       out_handles(gradients)));
     return gradients;
   }
 
  private:
-  Instance<tn_collector> collector_;
-  const Tensors& watched_;
+  RuntimeRef runtime_;
+  const Tensors& weights_;
+  std::vector<tn_gradient_request> requests_;
 };
 
 std::vector<std::string> wanted_activations(const Graph& model, const Listeners& listeners) {
@@ -41,47 +51,66 @@ std::vector<std::string> wanted_activations(const Graph& model, const Listeners&
   return names;
 }
 
+/// From the batch to the loss, and then to the step's activations. It is simplified before it is
+/// differentiated, so that composites bring their own gradients.
+Graph scored_forward(const StepParts& parts, const Batch& example, StepGraph& step) {
+  const Objective& objective = parts.objective;
+  const ModeScope training(parts.model.runtime(), parts.mode);
+  std::vector<std::string> fetched{objective.prediction()};
+  fetched.insert(fetched.end(), step.activations.begin(), step.activations.end());
+  const Graph forward = parts.model.select(fetched).specialize(example.inputs);
+
+  Trace trace(forward.runtime());
+  const Batch batch = trace_batch(trace, example);
+  const Tensors values = forward.replay(batch.inputs);
+  trace.output("loss", objective.score(values[0], batch).loss);
+  step.classes = objective.classes(values[0]);
+  // The prediction comes first, and only once.
+  size_t next = 1;
+  for (size_t index = 0; index < step.activations.size(); ++index)
+    trace.output(cat(index),
+                 values[step.activations[index] == objective.prediction() ? 0 : next++]);
+  Graph scored = trace.finish();
+  scored.metadata().set("source", parts.model.source());
+  return scored;
+}
+
 }  // namespace
 
 StepGraph build_step(const StepParts& parts, const Batch& example) {
-  const auto& [model, objective, optimizer, listeners, collector, mode] = parts;
+  const Graph& model = parts.model;
+  Optimizer& optimizer = parts.optimizer;
   const RuntimeRef runtime = model.runtime();
-  const ModeScope training(runtime, mode);
+  const auto expect_weights = [&](const Tensors& tensors) {
+    require(!tensors.empty(), model.source(),
+            ": the loss depends on no weight that can be trained");
+  };
 
-  // Simplified before it is differentiated, so that composites bring their own gradients.
   StepGraph step;
-  step.activations = wanted_activations(model, listeners);
-  std::vector<std::string> fetched{objective.prediction()};
-  fetched.insert(fetched.end(), step.activations.begin(), step.activations.end());
-  const Graph forward = model.select(fetched).specialize(example.inputs);
+  step.activations = wanted_activations(model, parts.listeners);
+  const Graph forward = scored_forward(parts, example, step);
   const Tensors weights = optimizer.trainable(forward);
+  expect_weights(weights);
 
+  const ModeScope plain(runtime, sized<tn_mode>());
   Trace trace(runtime);
   const Batch batch = trace_batch(trace, example);
   const Tensor rate = trace.input("", Tensor::placeholder(runtime, DType::float32, {}));
   const Tensor number = trace.input("", Tensor::placeholder(runtime, DType::int64, {}));
 
-  const Recording recording(runtime, collector, weights);
-  const Tensors values = forward.replay(batch.inputs);
-  const Tensor loss = objective.score(values[0], batch).loss;
-  step.classes = objective.classes(values[0]);
+  const Recording recording(parts.collector, weights);
+  const Tensors values = forward.replay(flatten(batch));
+  const Tensor& loss = values[0];
   trace.output("loss", loss);
-  if (listeners.want(TN_ON_FORWARD)) {
-    // The prediction comes first, and only once.
-    Tensors shown;
-    size_t next = 1;
-    for (const std::string& name : step.activations)
-      shown.push_back(values[name == objective.prediction() ? 0 : next++]);
-    trace.observe(TN_ON_FORWARD, shown);
-  }
+  if (parts.listeners.want(TN_ON_FORWARD))
+    trace.observe(TN_ON_FORWARD, std::span(values).subspan(1));
 
   Tensors gradients = in_context(model.source(), [&] { return recording.gradients_of(loss); });
   for (size_t index = 0; index < weights.size(); ++index) {
     if (gradients[index]) step.trained.push_back(weights[index]);
   }
   std::erase_if(gradients, [](const Tensor& gradient) { return !gradient; });
-  require(!gradients.empty(), model.source(),
-          ": the loss depends on no weight that can be trained");
+  expect_weights(gradients);
 
   const auto show_gradients = [&](uint64_t event) {
     if (!parts.listeners.want(event)) return;

@@ -1,43 +1,23 @@
 // The one training loop.
-#include <cmath>
+#include "training/trainer.hpp"
 
 #include "arguments.hpp"
 #include "training/evaluation.hpp"
-#include "training/step.hpp"
 
 using namespace tenon;
 using namespace tenon::core;
 
-struct tn_trainer {
-  tn_trainer(tn_graph* graph, const Dict& stated)
-      : model(graph),
-        settings(stated),
-        seed(model.runtime().option("seed").as_int),
-        collector(model.runtime().option_text("collector")),
-        random_state(
-            Tensor::variable("#random", Tensor::from<int64_t>(model.runtime(), {2}, {seed, 0}))),
-        executor(start_executor(model.runtime())),
-        rate(settings.rate) {}
-
-  const Graph model;
-  const Settings settings;
-  const int64_t seed;
-  const std::string collector;
-  const Tensor random_state;
-  const Instance<tn_executor> executor;
-  Optimizer optimizer{settings};
-  Listeners listeners;
-  Cancellation cancellation;
-  double rate;
-  bool stop = false;
-  // Over all calls of fit, which go on from one another.
-  int64_t updates = 0;
-  int64_t epochs_begun = 0;
-};
+tn_trainer::tn_trainer(tn_graph* graph, const Dict& stated)
+    : model(graph),
+      settings(stated),
+      seed(model.runtime().option("seed").as_int),
+      collector(model.runtime().option_text("collector")),
+      random_state(
+          Tensor::variable("#random", Tensor::from<int64_t>(model.runtime(), {2}, {seed, 0}))),
+      executor(start_executor(model.runtime())),
+      rate(settings.rate) {}
 
 namespace {
-
-using Clock = std::chrono::steady_clock;
 
 /// One call of fit.
 class Fit {
@@ -49,10 +29,8 @@ class Fit {
         settings_(trainer.settings),
         runtime_(trainer.model.runtime()),
         data_(dataset, trainer.model, {settings_.eval_split, trainer.seed}),
-        objective_(trainer.model, settings_, data_),
-        batch_size_(std::min(settings_.batch_size, data_.row_count())),
-        rate_(Tensor::empty(runtime_, DType::float32, {})),
-        number_(Tensor::empty(runtime_, DType::int64, {})) {
+        stepper_(trainer, {trainer.model, settings_, data_.source(), data_.label_column()}),
+        batch_size_(std::min(settings_.batch_size, data_.row_count())) {
     require(!settings_.drop_last || settings_.batch_size <= data_.row_count(), data_.source(),
             " has ", data_.row_count(), " rows: dropping the last batch, short of ",
             settings_.batch_size, ", leaves none");
@@ -79,7 +57,7 @@ class Fit {
   Dict report() const {
     std::vector<std::string> names;
     for (const Tensor& weight : usual().step.trained) names.push_back(weight.name());
-    return usual().report.clone().set("loss", objective_.loss(), "trained", names,
+    return usual().report.clone().set("loss", stepper_.objective().loss(), "trained", names,
                                       "trained_elements", trained_elements());
   }
 
@@ -91,12 +69,12 @@ class Fit {
     }
     const size_t tensors = usual().step.trained.size();
     runtime_.log(TN_LOG_INFO, "training ", tensors, " tensors of ", trained_elements(),
-                 " weights in all, by ", objective_.loss(), " and ", settings_.optimizer);
+                 " weights in all, by ", stepper_.objective().loss(), " and ", settings_.optimizer);
     trainer_.stop = false;
     try {
       notify(TN_ON_TRAINING_START, Dict::of("trained_tensors", tensors, "trained_elements",
                                             trained_elements(), "rows", data_.row_count()));
-      last_step_ended_ = Clock::now();
+      stepper_.start_clock();
       for (int64_t epoch = 0; !is_over(); ++epoch) run_epoch(epoch);
       trainer_.cancellation.throw_if_requested();
     } catch (...) {
@@ -107,13 +85,7 @@ class Fit {
   }
 
  private:
-  struct Prepared {
-    StepGraph step;
-    LoadedProgram program;
-    Dict report;
-  };
-
-  const Prepared& usual() const { return prepared_.at(batch_size_); }
+  const Stepper::Prepared& usual() const { return *prepared_.at(batch_size_); }
   bool is_over() const { return trainer_.stop || event_.iteration == event_.total_iterations; }
 
   int64_t trained_elements() const {
@@ -122,23 +94,7 @@ class Fit {
     return count;
   }
 
-  Tensors inputs_for(const Batch& batch) const {
-    Tensors inputs = flatten(batch);
-    inputs.insert(inputs.end(), {rate_, number_});
-    return inputs;
-  }
-
-  void prepare(int64_t rows) {
-    const Batch example = data_.describe(rows);
-    const tn_mode mode{sizeof mode, 1, settings_.frozen_batch_norm, trainer_.random_state.get(),
-                       nullptr};
-    Prepared& prepared = prepared_[rows];
-    prepared.step = build_step({trainer_.model, objective_, trainer_.optimizer, trainer_.listeners,
-                                trainer_.collector, mode},
-                               example);
-    prepared.program = LoadedProgram(*trainer_.executor.get(), prepared.step.graph);
-    prepared.report = prepared.program.plan(inputs_for(example));
-  }
+  void prepare(int64_t rows) { prepared_[rows] = &stepper_.prepare(data_.describe(rows)); }
 
   void run_epoch(int64_t epoch) {
     trainer_.cancellation.throw_if_requested();
@@ -164,47 +120,19 @@ class Fit {
     event_.rows = std::ssize(rows);
     event_.learning_rate =
         trainer_.rate * settings_.rate_factor(event_.iteration, event_.total_iterations);
-    *rate_.mutable_data<float>() = static_cast<float>(event_.learning_rate);
-    *number_.mutable_data<int64_t>() = trainer_.updates + 1;
-
-    const Tensors outputs =
-        prepared_.at(event_.rows).program.run(inputs_for(data_.read(rows)), observe, this);
-    ++trainer_.updates;
-    event_.loss = outputs[0].item();
-    require(std::isfinite(event_.loss), "the loss is ", event_.loss, " at iteration ",
-            event_.iteration, "; look for such values in the data, or try a lower learning rate");
-
-    const Clock::time_point now = Clock::now();
-    event_.milliseconds =
-        std::chrono::duration<double, std::milli>(now - std::exchange(last_step_ended_, now))
-            .count();
-    notify(TN_ON_ITERATION);
+    stepper_.run(*prepared_.at(event_.rows), data_.read(rows), event_);
     ++event_.iteration;
   }
 
-  static tn_error* observe(void* context, int64_t point, tn_tensor* const* tensors,
-                           uint64_t count) {
-    return guard([&] {
-      Fit& fit = *static_cast<Fit*>(context);
-      const StepGraph& step = fit.prepared_.at(fit.event_.rows).step;
-      const auto& names = point == TN_ON_FORWARD ? step.activations : step.gradients;
-      Dict named;
-      for (uint64_t index = 0; index < count; ++index)
-        named.set(names.at(index).c_str(), Tensor(tensors[index]));
-      fit.notify(point, {}, named);
-    });
-  }
-
-  tn_training_event event(uint64_t type, const Dict& figures, const Dict& tensors = {}) const {
+  tn_training_event event(uint64_t type, const Dict& figures) const {
     tn_training_event result = event_;
     result.type = type;
     result.figures = figures.get();
-    result.tensors = tensors.get();
     return result;
   }
 
-  void notify(uint64_t type, const Dict& figures = {}, const Dict& tensors = {}) const {
-    trainer_.listeners.notify(event(type, figures, tensors));
+  void notify(uint64_t type, const Dict& figures = {}) const {
+    trainer_.listeners.notify(event(type, figures));
   }
 
   void announce_end() const {
@@ -219,14 +147,12 @@ class Fit {
   const Settings& settings_;
   RuntimeRef runtime_;
   BatchReader data_;
-  Objective objective_;
+  Stepper stepper_;
   int64_t batch_size_;
   int64_t steps_per_epoch_ = 0;
-  Tensor rate_, number_;
-  std::map<int64_t, Prepared> prepared_;  ///< by the rows in a batch
+  std::map<int64_t, const Stepper::Prepared*> prepared_;  ///< by the rows in a batch
   std::optional<Evaluation> evaluation_;
   tn_training_event event_ = sized<tn_training_event>();
-  Clock::time_point last_step_ended_;
 };
 
 }  // namespace

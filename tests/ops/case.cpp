@@ -2,6 +2,7 @@
 #include <cmath>
 #include <map>
 #include <random>
+#include <tenon/autograd.hpp>
 #include <tenon/trace.hpp>
 
 #include "ops/harness.hpp"
@@ -122,23 +123,20 @@ Tensors run(const Session& session, In inputs) {
 
 Tensors gradients_of(const std::function<Tensor(In)>& head, In inputs,
                      const std::vector<size_t>& places, const Tensor& head_gradient) {
-  const auto tape = inputs.at(0).runtime().create<tn_collector>(TN_COLLECTOR_INTERFACE, "tape");
+  // Within another call, the inputs have their requests, and the pass is recorded in turn.
+  const RuntimeRef runtime = inputs.at(0).runtime();
+  const bool is_nested = is_recording(runtime);
+  Tensors watched(inputs.begin(), inputs.end());
   Tensors sources;
   for (const size_t place : places) {
-    sources.push_back(inputs[place]);
-    check(tape->watch(tape->state, inputs[place].get()));
+    if (!is_nested) watched[place] = inputs[place].detached().requires_grad();
+    sources.push_back(watched[place]);
   }
-  check(tape->set_recording(tape->state, 1));
-  const Tensor value = head(inputs);
-  check(tape->set_recording(tape->state, 0));
-
-  auto request = sized<tn_gradient_request>();
-  request.head = value.get();
-  request.head_gradient = head_gradient.get();
-  request.sources = handles(sources);
-  request.source_count = sources.size();
-  Tensors gradients(sources.size());
-  check(tape->gradients(tape->state, &request, out_handles(gradients)));
+  const RecordingMode recording(true, runtime);
+  const Tensor value = head(watched);
+  if (sources.empty()) return {};
+  Tensors gradients =
+      grad(value, sources, {.head_gradient = head_gradient, .create_graph = is_nested});
   for (size_t index = 0; index < sources.size(); ++index) {
     if (!gradients[index]) gradients[index] = zeros_like(sources[index]);
   }

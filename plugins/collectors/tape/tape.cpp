@@ -1,201 +1,117 @@
-// Reverse-mode differentiation: a builder that notes the ops on watched tensors, and passes them
-// on.
-#include <deque>
+// Reverse-mode differentiation by the ops' own gradient rules.
 #include <set>
-#include <tenon/ops/views.hpp>
-#include <tenon/plugin/collector.hpp>
-#include <unordered_map>
-#include <unordered_set>
+#include <tenon/ops/elementwise.hpp>
 
-namespace tenon {
+#include "common/history/recorder.hpp"
+
+namespace tenon::history {
 namespace {
 
-using TensorSet = std::unordered_set<const tn_tensor*>;
-
-bool any_in(std::span<const Tensor> tensors, const TensorSet& set) {
-  return std::any_of(tensors.begin(), tensors.end(),
-                     [&](const Tensor& tensor) { return set.contains(tensor.get()); });
+void check_rules(const Route& route) {
+  std::set<std::string> missing;
+  for (const auto& step : route.steps()) {
+    const tn_op& op = *step->call.op;
+    if (!op.gradient && step->lowered().empty()) missing.insert(cat(op.domain, '.', op.name));
+  }
+  if (!missing.empty()) fail(TN_UNSUPPORTED, "these ops have no gradient: ", join(missing));
 }
 
-struct Entry {
-  tn_call call;  ///< its inputs and attributes are those below
-  Dict attrs;
-  Tensors inputs, outputs;
-  std::string label;
-};
-
-/// One pass from a head back to its sources.
-class BackwardPass {
+/// The gradients that have come back so far.
+class Totals {
  public:
-  BackwardPass(const std::deque<Entry>& history, const Tensor& head,
-               std::span<const Tensor> sources) {
-    for (const Tensor& source : sources) varying_.insert(source.get());
-    for (const Entry& entry : history) {
-      if (!any_in(entry.inputs, varying_)) continue;
-      for (const Tensor& output : entry.outputs) {
-        if (is_floating(output.dtype())) varying_.insert(output.get());
-      }
-    }
-    TensorSet reached{head.get()};
-    for (auto entry = history.rbegin(); entry != history.rend(); ++entry) {
-      if (!any_in(entry->outputs, reached) || !any_in(entry->inputs, varying_)) continue;
-      path_.push_back(&*entry);
-      for (const Tensor& input : entry->inputs) {
-        if (varying_.contains(input.get())) reached.insert(input.get());
-      }
-    }
-  }
+  explicit Totals(const Route& route)
+      : route_(route), of_steps_(route.steps().size()), of_sources_(route.sources().size()) {}
 
-  Tensors run(const Tensor& head, const Tensor& head_gradient, std::span<const Tensor> sources) {
-    check_rules();
-    TensorSet wanted;
-    for (const Tensor& source : sources) wanted.insert(source.get());
-    gradients_[head.get()] = head_gradient;
-    for (const Entry* entry : path_) {
-      propagate(*entry);
-      for (const Tensor& output : entry->outputs) {
-        if (!wanted.contains(output.get())) gradients_.erase(output.get());
-      }
+  void add(const Origin& origin, const Tensor& gradient) {
+    if (const size_t source = route_.source_of(origin); source != SIZE_MAX)
+      add_to(of_sources_[source], gradient);
+    if (const size_t place = route_.place_of(origin.step.get()); place != SIZE_MAX) {
+      of_steps_[place].resize(origin.step->call.output_count);
+      add_to(of_steps_[place][origin.output], gradient);
     }
-    Tensors found;
-    for (const Tensor& source : sources) found.push_back(gradients_[source.get()]);
-    return found;
   }
+  /// One for each of the step's outputs, or none if nothing came to it.
+  Tensors take(size_t place) { return std::move(of_steps_[place]); }
+  Tensors take_sources() { return std::move(of_sources_); }
 
  private:
-  void check_rules() const {
-    std::set<std::string> missing;
-    for (const Entry* entry : path_) {
-      const tn_op& op = *entry->call.op;
-      if (!op.gradient) missing.insert(cat(op.domain, '.', op.name));
-    }
-    if (!missing.empty()) fail(TN_UNSUPPORTED, "these ops have no gradient: ", join(missing));
+  static void add_to(Tensor& total, const Tensor& gradient) {
+    total = total ? total + gradient : gradient;
   }
 
-  void propagate(const Entry& entry) {
-    Tensors incoming;
-    for (const Tensor& output : entry.outputs) incoming.push_back(gradients_[output.get()]);
-    if (std::none_of(incoming.begin(), incoming.end(),
-                     [](const Tensor& gradient) { return static_cast<bool>(gradient); }))
-      return;
-    std::vector<uint8_t> needed;
-    for (const Tensor& input : entry.inputs) needed.push_back(varying_.contains(input.get()));
+  const Route& route_;
+  std::vector<Tensors> of_steps_;
+  Tensors of_sources_;
+};
 
-    const tn_op& op = *entry.call.op;
-    const tn_backward backward{sizeof backward, &entry.call, handles(entry.outputs),
-                               handles(incoming), needed.data()};
-    const ModeScope label = labelled(RuntimeRef(entry.call.runtime), entry.label.c_str());
-    Tensors outgoing(entry.inputs.size());
+class Tape final : public Recorder {
+  bool records_lowering(const tn_op& op) const override { return !op.gradient && op.lower; }
+
+  uint64_t reads(const tn_op& op, size_t input) const override {
+    if (op.gradient_read_count == 0) return ~uint64_t{0};
+    return op.gradient_reads[std::min<uint64_t>(input, op.gradient_read_count - 1)];
+  }
+
+  Tensors gradients(const Route& route, const Origin& head, const Tensor& head_gradient,
+                    uint64_t flags) const override {
+    check_rules(route);
+    Totals totals(route);
+    totals.add(head, head_gradient);
+    for (size_t place = route.steps().size(); place-- > 0;) {
+      const std::shared_ptr<Step>& step = route.steps()[place];
+      if (Tensors incoming = totals.take(place); !incoming.empty()) {
+        const ModeScope label = labelled(head_gradient.runtime(), step->label.c_str());
+        const bool is_lowered = !step->lowered().empty();
+        const std::span<const Operand> operands = is_lowered ? step->lowered() : step->operands;
+        const Tensors outgoing =
+            is_lowered ? std::move(incoming) : by_rule(route, step, std::move(incoming), flags);
+        for (size_t index = 0; index < operands.size(); ++index) {
+          if (outgoing[index] && route.needs(operands[index]))
+            totals.add(operands[index].origin, outgoing[index]);
+        }
+      }
+      if (!(flags & TN_RETAIN_HISTORY)) step->free();
+    }
+    return totals.take_sources();
+  }
+
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): it lets go of the incoming gradients
+  Tensors by_rule(const Route& route, const std::shared_ptr<Step>& step, Tensors incoming,
+                  uint64_t flags) const {
+    const tn_op& op = *step->call.op;
+    const Tensors inputs = inputs_of(*step, flags);
+    Tensors outputs = step->outputs;
+    for (size_t index = 0; (flags & TN_CREATE_GRAPH) && index < outputs.size(); ++index)
+      outputs[index] = with_origin(outputs[index], {step, index});
+    std::vector<uint8_t> needed;
+    for (const Operand& operand : step->operands) needed.push_back(route.needs(operand));
+
+    const tn_call call = step->call_with(inputs);
+    const tn_backward backward{sizeof backward, &call, handles(outputs), handles(incoming),
+                               needed.data()};
+    Tensors outgoing(inputs.size());
     if (tn_error* error = op.gradient(op.state, &backward, out_handles(outgoing))) {
-      in_context(cat("the gradient of ", op.name, entry.label.empty() ? "" : " in ", entry.label),
+      in_context(cat("the gradient of ", op.name, step->label.empty() ? "" : " in ", step->label),
                  [&] { check(error); });
     }
     for (size_t index = 0; index < outgoing.size(); ++index) {
-      const Tensor& input = entry.inputs[index];
       const Tensor& gradient = outgoing[index];
-      if (!gradient || !needed[index]) continue;
-      if (gradient.dtype() != input.dtype() || !same(gradient.extents(), input.extents())) {
-        fail(TN_INTERNAL, "the gradient of ", op.name, " gave ", gradient, " for input ", index,
-             ", which is ", input);
-      }
-      Tensor& total = gradients_[input.get()];
-      total = total ? total + gradient : gradient;
+      if (!gradient || !needed[index] ||
+          (gradient.dtype() == inputs[index].dtype() &&
+           same(gradient.extents(), inputs[index].extents())))
+        continue;
+      check(tn_tensor_wait(gradient.get()));  // a poisoned tensor's shape means nothing
+      fail(TN_INTERNAL, "the gradient of ", op.name, " gave ", gradient, " for input ", index,
+           ", which is ", inputs[index]);
     }
+    return outgoing;
   }
-
-  TensorSet varying_;               ///< what depends on a source
-  std::vector<const Entry*> path_;  ///< from the head back
-  std::unordered_map<const tn_tensor*, Tensor> gradients_;
-};
-
-class Tape final : public Collector {
- public:
-  explicit Tape(RuntimeRef runtime) : runtime_(runtime) {}
-  ~Tape() override {
-    if (recording_) leave();
-  }
-
-  void set_recording(bool recording) override {
-    if (recording == recording_) return;
-    recording ? enter() : leave();
-    recording_ = recording;
-  }
-
-  void watch(const Tensor& tensor) override {
-    require(is_floating(tensor.dtype()), "a ", tensor, " has no gradient");
-    watched_.push_back(tensor);
-    followed_.insert(tensor.get());
-  }
-
-  Tensors gradients(const Tensor& head, const Tensor& head_gradient,
-                    std::span<const Tensor> sources, uint64_t flags) override {
-    require(is_floating(head.dtype()), "a ", head, " cannot be differentiated");
-    require(!head_gradient || (head_gradient.dtype() == head.dtype() &&
-                               same(head_gradient.extents(), head.extents())),
-            "the head is ", head, ", but its gradient ", head_gradient);
-    require(!spent_ || followed_.contains(head.get()),
-            "the history was freed by an earlier backward pass; ask for it to be retained");
-    Tensors found = BackwardPass(history_, head, sources)
-                        .run(head, head_gradient ? head_gradient : full_like(head, 1), sources);
-    // While it records, the pass itself has joined the history, and may be differentiated in turn.
-    if (!(flags & TN_RETAIN_HISTORY) && !recording_) forget();
-    return found;
-  }
-
- private:
-  void enter() {
-    auto builder = sized<tn_builder>();
-    builder.state = this;
-    builder.apply = [](void* state, const tn_call* call, tn_tensor** outputs) {
-      return guard([&] { static_cast<Tape*>(state)->apply(*call, outputs); });
-    };
-    check(tn_builder_push(runtime_.get(), &builder));
-  }
-  void leave() { tn_builder_remove(runtime_.get(), this); }
-
-  void apply(const tn_call& call, tn_tensor** outputs) {
-    const tn_op& op = *call.op;
-    const std::span inputs = Call(&call).inputs();
-    const bool is_followed = !(op.flags & TN_OP_STOPS_GRADIENT) && any_in(inputs, followed_);
-    if ((op.flags & TN_OP_MODAL) || (is_followed && !op.gradient && op.lower)) {
-      enter();  // again, to see what the lowering issues
-      tn_error* error = tn_lower(&call, outputs);
-      leave();
-      return check(error);
-    }
-    check(tn_apply(&call, outputs));
-    if (!is_followed) return;
-
-    const std::span results = borrow(outputs, call.output_count);
-    Entry& entry = history_.emplace_back(Entry{call,
-                                               Dict(call.attrs),
-                                               {inputs.begin(), inputs.end()},
-                                               {results.begin(), results.end()},
-                                               or_empty(current_mode(runtime_).label)});
-    entry.call.inputs = handles(entry.inputs);
-    for (const Tensor& result : results) {
-      if (is_floating(result.dtype())) followed_.insert(result.get());
-    }
-  }
-
-  void forget() {
-    history_.clear();
-    followed_.clear();
-    for (const Tensor& tensor : watched_) followed_.insert(tensor.get());
-    spent_ = true;
-  }
-
-  RuntimeRef runtime_;
-  bool recording_ = false;
-  bool spent_ = false;
-  Tensors watched_;
-  std::deque<Entry> history_;
-  TensorSet followed_;  ///< each is kept alive by one of the two above
 };
 
 }  // namespace
-}  // namespace tenon
+}  // namespace tenon::history
 
 TENON_PLUGIN("tape", "0.1.0", registrar) {
-  registrar.add<tenon::Tape>("tape", "Reverse-mode differentiation from a record of the ops");
+  registrar.add<tenon::history::Tape>("tape",
+                                      "Reverse-mode differentiation from a record of the ops");
 }

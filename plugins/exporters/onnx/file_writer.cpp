@@ -4,6 +4,7 @@
 #include <google/protobuf/wire_format_lite.h>
 #include <tenon_onnx.pb.h>
 
+#include <cstring>
 #include <filesystem>
 
 #include "common/atomic_file.hpp"
@@ -41,7 +42,8 @@ class Contents {
     for (Piece& piece : inner.pieces_) append(std::move(piece.bytes), piece.elements);
   }
 
-  void write(AtomicFile& file) const {
+  template <class File>
+  void write(File& file) const {
     for (const Piece& piece : pieces_) {
       file.write(piece.bytes.data(), piece.bytes.size());
       if (!piece.elements) continue;
@@ -58,6 +60,15 @@ class Contents {
 
   std::vector<Piece> pieces_;
   uint64_t size_ = 0;
+};
+
+struct MemoryFile {
+  std::byte* end;
+
+  void write(const void* data, size_t bytes) {
+    std::memcpy(end, data, bytes);
+    end += bytes;
+  }
 };
 
 struct ExternalFile {
@@ -157,6 +168,19 @@ void write_files(ModelDraft draft, const std::string& path, uint64_t external_fr
     data.commit();
   }
   file.commit();
+}
+
+Buffer write_bytes(RuntimeRef runtime, ModelDraft draft) {
+  expect_within_limit(draft.model().ByteSizeLong(), "the model");
+  const Contents whole = ModelMessage(draft).contents(nullptr);
+  if (whole.size() >= max_message_bytes) {
+    fail(TN_UNSUPPORTED, "the model takes ", byte_text(whole.size()),
+         ", and one ONNX file holds less than 2 GiB; save it to a path");
+  }
+  Buffer buffer = Buffer::allocate(runtime.host(), whole.size());
+  MemoryFile file{host_pointer(buffer.address())};
+  whole.write(file);
+  return buffer;
 }
 
 }  // namespace tenon::onnx

@@ -9,4 +9,7 @@ namespace tenon::onnx {
 /// go to a second one, whose name is `path` and ".data".
 void write_files(ModelDraft draft, const std::string& path, uint64_t external_from);
 
+/// The bytes of one file.
+Buffer write_bytes(RuntimeRef runtime, ModelDraft draft);
+
 }  // namespace tenon::onnx

@@ -17,6 +17,10 @@ class OnnxExporter : public Exporter {
     write_files(write_graph(model), path, external_from_);
   }
 
+  Buffer save_bytes(const Graph& model) override {
+    return write_bytes(model.runtime(), write_graph(model));
+  }
+
   void check_model(const Graph& model) override { write_graph(model); }
 
  private:

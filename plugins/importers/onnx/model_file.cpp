@@ -30,19 +30,25 @@ constexpr uint32_t delimited_tag(int field) {
   return Wire::MakeTag(field, Wire::WIRETYPE_LENGTH_DELIMITED);
 }
 
-int open_to_read(const std::string& path) {
+using Input = std::unique_ptr<io::ZeroCopyInputStream>;
+
+Input file_input(const std::string& path) {
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) fail(TN_IO, "cannot read it: ", std::generic_category().message(errno));
-  return descriptor;
+  auto file = std::make_unique<io::FileInputStream>(descriptor);
+  file->SetCloseOnDelete(true);
+  return file;
+}
+
+Input memory_input(std::string_view bytes) {
+  return std::make_unique<io::ArrayInputStream>(
+      bytes.data(), static_cast<int>(std::min<uint64_t>(bytes.size(), max_message_bytes - 1)));
 }
 
 /// Descends by hand from the model to each large raw_data, and leaves all else to protobuf.
 class Parser {
  public:
-  Parser(const std::string& path, int size)
-      : file_(open_to_read(path)), input_(&file_), size_(size) {
-    file_.SetCloseOnDelete(true);
-  }
+  Parser(Input source, int size) : source_(std::move(source)), input_(source_.get()), size_(size) {}
 
   RawRanges parse(ModelProto& model) {
     read_fields(model, size_, [&](uint32_t tag) {
@@ -129,7 +135,7 @@ class Parser {
             input_.CurrentPosition(), " of ", size_);
   }
 
-  io::FileInputStream file_;
+  Input source_;
   io::CodedInputStream input_;
   int size_;
   RawRanges ranges_;
@@ -150,11 +156,21 @@ ModelFile::ModelFile(std::string path)
   std::error_code error;
   const uint64_t size = fs::file_size(path_, error);
   if (error) fail(TN_IO, "cannot read it: ", error.message());
+  require(!is_lfs_pointer(path_), "this is a Git LFS pointer; fetch the model with `git lfs pull`");
+  parse(size);
+}
+
+ModelFile::ModelFile(std::string name, std::string_view bytes)
+    : path_(std::move(name)), bytes_(bytes), model_(std::make_unique<ModelProto>()) {
+  parse(bytes.size());
+}
+
+void ModelFile::parse(uint64_t size) {
   require(size > 0, "the file is empty");
   require(size < max_message_bytes, "the file has ", byte_text(size),
           ", but an ONNX file holds less than 2 GiB; export the model with external data");
-  require(!is_lfs_pointer(path_), "this is a Git LFS pointer; fetch the model with `git lfs pull`");
-  ranges_ = Parser(path_, static_cast<int>(size)).parse(*model_);
+  Input input = bytes_.empty() ? file_input(path_) : memory_input(bytes_);
+  ranges_ = Parser(std::move(input), static_cast<int>(size)).parse(*model_);
   require(model_->has_graph(), "the file is truncated or not an ONNX model: it has no graph");
 }
 
@@ -168,7 +184,11 @@ const ByteRange* ModelFile::raw_range(const TensorProto& tensor) const {
 bool begins_like_model(const std::string& path) {
   std::error_code ignored;
   return fs::is_regular_file(path, ignored) && access(path.c_str(), R_OK) == 0 &&
-         Parser(path, 0).finds_graph_after_version();
+         Parser(file_input(path), 0).finds_graph_after_version();
+}
+
+bool bytes_begin_like_model(std::string_view bytes) {
+  return Parser(memory_input(bytes), 0).finds_graph_after_version();
 }
 
 }  // namespace tenon::onnx

@@ -24,6 +24,15 @@ class OnnxImporter : public Importer {
     return in_context(source, [&] { return read_graph(runtime_, ModelFile(source)); });
   }
 
+  tn_match probe_bytes(std::string_view bytes) override {
+    return bytes_begin_like_model(bytes) ? TN_MATCH_CONTENT : TN_MATCH_NONE;
+  }
+
+  Graph load_bytes(std::string_view bytes) override {
+    const std::string name = "the model in memory";
+    return in_context(name, [&] { return read_graph(runtime_, ModelFile(name, bytes)); });
+  }
+
  private:
   RuntimeRef runtime_;
 };

@@ -74,6 +74,7 @@ uint64_t byte_count(const Property& property) {
 
 Tensor read_external(RuntimeRef runtime, const ModelFile& file, const TensorProto& proto,
                      const Layout& layout) {
+  require(file.bytes().empty(), "its data lies in another file; load the model from its path");
   std::string location;
   uint64_t offset = 0;
   for (const Property& property : proto.external_data()) {
@@ -109,14 +110,17 @@ Tensor read_elements(RuntimeRef runtime, const ModelFile& file, const TensorProt
   if (proto.data_location() == TensorProto::EXTERNAL) {
     return read_external(runtime, file, proto, layout);
   }
+  std::string_view raw = proto.raw_data();
   if (const ByteRange* range = file.raw_range(proto)) {
     layout.expect_bytes(range->length);
-    return Tensor::from_file(runtime, file.path(), range->offset, layout.dtype, layout.shape);
+    if (file.bytes().empty())
+      return Tensor::from_file(runtime, file.path(), range->offset, layout.dtype, layout.shape);
+    raw = file.bytes().substr(range->offset, range->length);
   }
-  if (!proto.raw_data().empty()) {
-    layout.expect_bytes(proto.raw_data().size());
+  if (!raw.empty()) {
+    layout.expect_bytes(raw.size());
     Tensor tensor = Tensor::empty(runtime, layout.dtype, layout.shape);
-    std::memcpy(tensor.mutable_data(), proto.raw_data().data(), layout.bytes);
+    std::memcpy(tensor.mutable_data(), raw.data(), layout.bytes);
     return tensor;
   }
   switch (layout.dtype) {

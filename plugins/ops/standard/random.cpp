@@ -25,11 +25,9 @@ Results dropout_lowering(const Call& call) {
   const tn_mode mode = current_mode(call.runtime());
   if (!mode.training || rate == 0) return x;
 
-  const Tensor state(mode.random_state);
-  require(state && state.is_variable(),
-          "in training it needs the mode's random_state: a variable, int64 [key, counter]");
+  Tensor state;
+  check(tn_random_next(call.runtime().get(), state.out()));
   const Tensor draws = random_uniform(state, x.shape());
-  state.assign(state + Tensor::from<int64_t>(call.runtime(), {2}, {0, 1}));
   return masked(greater_equal(draws, scalar_like(draws, rate)),
                 rate < 1 ? x * (1 / (1 - rate)) : x);
 }

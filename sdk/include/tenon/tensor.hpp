@@ -8,6 +8,15 @@
 
 namespace tenon {
 
+class Index;
+
+/// What a backward pass does with a tensor's gradient.
+enum class GradientRequest : tn_gradient_request {
+  add = TN_GRADIENT_ADD,
+  write = TN_GRADIENT_WRITE,
+  none = TN_GRADIENT_NONE,
+};
+
 /// Of any tn_tensor_kind; or, default-made, an operand that is left out.
 class Tensor : public Handle<tn_tensor> {
  public:
@@ -165,6 +174,31 @@ class Tensor : public Handle<tn_tensor> {
     return value;
   }
   void assign(const Tensor& value) const { check(tn_variable_assign(get(), value.get())); }
+
+  // Defined in autograd.hpp.
+  inline Tensor requires_grad(GradientRequest request = GradientRequest::add) const;
+  inline GradientRequest gradient_request() const;
+  inline void backward(const Tensor& gradient = {}, bool retain_graph = false) const;
+  inline Tensor grad() const;
+  inline Tensor detached() const;
+
+  // Defined in index.hpp.
+  inline Tensor operator[](const Index& index) const;
+  inline Tensor index(const std::vector<Index>& indices) const;
+
+  // Defined in math.hpp: each is the free function of its name, and to() is cast().
+  inline Tensor to(DType dtype) const;
+  inline Tensor reshape(const Shape& shape) const;
+  inline Tensor flatten(int64_t first = 0) const;
+  inline Tensor squeeze(int64_t axis) const;
+  inline Tensor unsqueeze(int64_t axis) const;
+  inline Tensor permute(const Shape& axes) const;
+  inline Tensor transpose(int64_t a = -2, int64_t b = -1) const;
+  inline Tensor sum() const;
+  inline Tensor sum(const Shape& axes, bool keep_dims = false) const;
+  inline Tensor mean() const;
+  inline Tensor mean(const Shape& axes, bool keep_dims = false) const;
+  inline Tensor argmax(int64_t axis) const;
 
  private:
   const tn_tensor_info& data_info() const {

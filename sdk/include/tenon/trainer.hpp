@@ -1,6 +1,7 @@
 // The training loop. c/trainer.h lists the settings.
 #pragma once
 
+#include <functional>
 #include <tenon/data.hpp>
 
 namespace tenon {
@@ -22,6 +23,42 @@ class Trainer : public Handle<tn_trainer> {
   void add_listener(const std::string& name, const tn_listener& owned) const {
     check(tn_trainer_add_listener(get(), name.c_str(), &owned));
   }
+  /// Calls `hear` at these TN_ON_ events. The lists are globs for the tensors that they should
+  /// bring. An exception stops the run.
+  void add_listener(uint64_t events, std::function<void(const tn_training_event&)> hear,
+                    const std::vector<std::string>& activations = {},
+                    const std::vector<std::string>& gradients = {}) const {
+    struct State {
+      decltype(hear) function;
+      std::vector<std::string> activations, gradients;
+      std::vector<const char*> activation_globs = c_strings(activations);
+      std::vector<const char*> gradient_globs = c_strings(gradients);
+    };
+    auto* state = new State{std::move(hear), activations, gradients};
+    auto listener = sized<tn_listener>();
+    listener.state = state;
+    listener.destroy = [](void* owned) { delete static_cast<State*>(owned); };
+    listener.events = events;
+    listener.activations = state->activation_globs.data();
+    listener.activation_count = activations.size();
+    listener.gradients = state->gradient_globs.data();
+    listener.gradient_count = gradients.size();
+    listener.on_event = [](void* owned, const tn_training_event* event) {
+      return guard([&] { static_cast<State*>(owned)->function(*event); });
+    };
+    add_listener("function", listener);
+  }
+
+  /// One update, from tensors by input name and TN_LABELS. Returns the loss before it.
+  double step(const Dict& batch) const {
+    double loss = 0;
+    check(tn_trainer_step(get(), batch.get(), &loss));
+    return loss;
+  }
+  /// For a model of one input.
+  double step(const Tensor& input, const Tensor& labels) const {
+    return step(Dict::of("", input, TN_LABELS, labels));
+  }
 
   void fit(const Dataset& data, const Dataset* held_out = nullptr) const {
     check(tn_trainer_fit(get(), data.get(), held_out ? held_out->get() : nullptr));
@@ -36,6 +73,9 @@ class Trainer : public Handle<tn_trainer> {
     check(tn_trainer_plan(get(), data.get(), report.out()));
     return report;
   }
+  /// For listeners: fit() ends, successfully, once this step is done.
+  void stop() const { tn_trainer_stop(get()); }
+  void set_learning_rate(double rate) const { tn_trainer_set_learning_rate(get(), rate); }
   /// From any thread.
   void cancel() const { tn_trainer_cancel(get()); }
 };

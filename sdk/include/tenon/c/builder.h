@@ -51,7 +51,7 @@ typedef struct tn_mode {
   uint64_t struct_size;
   uint32_t training;          /* dropout is active, and batch norm uses the batch's statistics */
   uint32_t frozen_batch_norm; /* batch norm does not, even in training */
-  tn_tensor* random_state;    /* a variable, int64 [key, counter], that random ops advance */
+  tn_tensor* random_state;    /* NULL, or a variable, int64 [key, counter]: see random.h */
   const char* label;          /* the name for nodes, and in messages */
 } tn_mode;
 

@@ -32,6 +32,25 @@ TN_API void TN_FN(tn_dict_release)(const tn_dict* dict);
 /* Copies the entry, in place of any with its key, and retains its tensors and graphs. */
 TN_API tn_error* TN_FN(tn_dict_set)(tn_dict* dict, const tn_entry* entry);
 
+/* The same, for one value. */
+static inline tn_error* tn_dict_set_item(tn_dict* dict, const char* key, tn_entry_kind kind,
+                                         const void* item) {
+  const tn_entry entry = {sizeof entry, key, kind, 0, item, 1};
+  return tn_dict_set(dict, &entry);
+}
+static inline tn_error* tn_dict_set_int(tn_dict* dict, const char* key, int64_t value) {
+  return tn_dict_set_item(dict, key, TN_ENTRY_INT, &value);
+}
+static inline tn_error* tn_dict_set_float(tn_dict* dict, const char* key, double value) {
+  return tn_dict_set_item(dict, key, TN_ENTRY_FLOAT, &value);
+}
+static inline tn_error* tn_dict_set_string(tn_dict* dict, const char* key, const char* value) {
+  return tn_dict_set_item(dict, key, TN_ENTRY_STRING, &value);
+}
+static inline tn_error* tn_dict_set_tensor(tn_dict* dict, const char* key, tn_tensor* value) {
+  return tn_dict_set_item(dict, key, TN_ENTRY_TENSOR, &value);
+}
+
 /* An entry stays valid until its key is set again. NULL where there is none. */
 TN_API uint64_t TN_FN(tn_dict_size)(const tn_dict* dict);
 TN_API const tn_entry* TN_FN(tn_dict_at)(const tn_dict* dict, uint64_t index);

@@ -163,6 +163,31 @@
   X(tn_trainer_stop)              \
   X(tn_trainer_set_learning_rate) \
   X(tn_trainer_park)              \
+  X(tn_gradient_scope_open)       \
+  X(tn_gradient_scope_close)      \
+  X(tn_is_recording)              \
+  X(tn_set_recording)             \
+  X(tn_is_training)               \
+  X(tn_set_training)              \
+  X(tn_tensor_request_gradient)   \
+  X(tn_tensor_gradient_request)   \
+  X(tn_tensor_gradient)           \
+  X(tn_tensor_set_gradient)       \
+  X(tn_zero_gradients)            \
+  X(tn_tensor_without_history)    \
+  X(tn_backward_pass)             \
+  X(tn_gradients)                 \
+  X(tn_history_symbol)            \
+  X(tn_tensor_with_history)       \
+  X(tn_tensor_history)            \
+  X(tn_random_seed)               \
+  X(tn_random_next)               \
+  X(tn_tensor_borrow)             \
+  X(tn_tensor_from_dlpack)        \
+  X(tn_tensor_to_dlpack)          \
+  X(tn_model_load_bytes)          \
+  X(tn_model_save_bytes)          \
+  X(tn_trainer_step)              \
   X(tn_raw_allocate)              \
   X(tn_raw_free)                  \
   X(tn_backend_at)                \

@@ -1,4 +1,4 @@
-/* Models in files. The work is done by importer and exporter plugins. */
+/* Models in files and in memory. The work is done by importer and exporter plugins. */
 #pragma once
 
 #include <tenon/c/graph.h>
@@ -13,6 +13,14 @@ TN_API tn_error* TN_FN(tn_model_load)(tn_runtime* runtime, const char* source, c
 /* Writes the model with its variables' present values, whole or not at all. `exporter` is a spec,
  * or NULL for the one that takes the path's ending. */
 TN_API tn_error* TN_FN(tn_model_save)(tn_graph* model, const char* path, const char* exporter);
+
+/* From the bytes of a file that needs no other. They are not kept. */
+TN_API tn_error* TN_FN(tn_model_load_bytes)(tn_runtime* runtime, const void* data, uint64_t size,
+                                            const char* importer, tn_graph** model);
+
+/* The bytes of such a file, on the host. `exporter` is a spec, as in "onnx". */
+TN_API tn_error* TN_FN(tn_model_save_bytes)(tn_graph* model, const char* exporter,
+                                            tn_buffer** bytes);
 
 /* Fails where saving plainly would: worth asking before a long run. */
 TN_API tn_error* TN_FN(tn_model_check_save)(tn_graph* model, const char* path,

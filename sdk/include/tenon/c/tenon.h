@@ -1,10 +1,12 @@
 /* The whole C ABI. What lies in draft/ may still change. */
 #pragma once
 
+#include <tenon/c/autograd.h>
 #include <tenon/c/base.h>
 #include <tenon/c/builder.h>
 #include <tenon/c/data.h>
 #include <tenon/c/dict.h>
+#include <tenon/c/dlpack.h>
 #include <tenon/c/draft/allocator.h>
 #include <tenon/c/draft/backend.h>
 #include <tenon/c/draft/collector.h>
@@ -25,6 +27,7 @@
 #include <tenon/c/memory_manager.h>
 #include <tenon/c/model.h>
 #include <tenon/c/options.h>
+#include <tenon/c/random.h>
 #include <tenon/c/runtime.h>
 #include <tenon/c/session.h>
 #include <tenon/c/stream.h>

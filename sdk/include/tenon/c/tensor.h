@@ -59,6 +59,13 @@ TN_API tn_error* TN_FN(tn_tensor_view)(tn_buffer* buffer, uint64_t byte_offset, 
                                        const int64_t* shape, const int64_t* strides, uint64_t rank,
                                        tn_tensor** tensor);
 
+/* Row-major elements that stay the caller's, as with tn_buffer_borrow(). They must not change until
+ * `release`, which may be NULL, is called; after a failure it never is. */
+TN_API tn_error* TN_FN(tn_tensor_borrow)(tn_runtime* runtime, const void* data, tn_dtype dtype,
+                                         const int64_t* shape, uint64_t rank,
+                                         void (*release)(void* context), void* context,
+                                         tn_tensor** tensor);
+
 /* Row-major, little-endian elements in a file: mapped read-only, or read if they are few or
  * unaligned. The file may be replaced or removed afterwards, but not changed in place. */
 TN_API tn_error* TN_FN(tn_tensor_from_file)(tn_runtime* runtime, const char* path, uint64_t offset,

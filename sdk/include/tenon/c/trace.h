@@ -1,5 +1,6 @@
 /* A trace is the builder that appends ops to a graph. Data that an op reads becomes a constant of
- * the graph, and a variable one of its variables. A trace stays on the thread that began it. */
+ * the graph, and a variable one of its variables. A modal op is lowered if the thread is training,
+ * and else kept. A trace stays on the thread that began it. */
 #pragma once
 
 #include <tenon/c/builder.h>

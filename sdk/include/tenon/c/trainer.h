@@ -39,6 +39,12 @@ TN_API tn_error* TN_FN(tn_trainer_add_listener)(tn_trainer* trainer, const char*
 TN_API tn_error* TN_FN(tn_trainer_fit)(tn_trainer* trainer, const tn_dataset* data,
                                        const tn_dataset* held_out);
 
+/* One update from the program's own tensors, keyed as a dataset's columns are: by input name, or ""
+ * for the only input, and TN_LABELS. They are not kept. Listeners hear the events from
+ * TN_ON_FORWARD to TN_ON_ITERATION; a schedule runs over the setting `steps`. Fails as
+ * tn_trainer_fit() does. `loss`, which may be NULL, gets the batch's loss before the update. */
+TN_API tn_error* TN_FN(tn_trainer_step)(tn_trainer* trainer, const tn_dict* batch, double* loss);
+
 /* Figures: rows and loss; and accuracy, or rmse and mae. */
 TN_API tn_error* TN_FN(tn_trainer_evaluate)(tn_trainer* trainer, const tn_dataset* data,
                                             tn_dict** figures);

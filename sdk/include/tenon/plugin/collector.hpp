@@ -10,27 +10,27 @@ class Collector : public Implementation {
  public:
   static constexpr const char* interface_id = TN_COLLECTOR_INTERFACE;
 
-  virtual void set_recording(bool recording) = 0;
-  virtual void watch(const Tensor& tensor) = 0;
-  /// One for each source. `head_gradient` may be empty.
-  virtual Tensors gradients(const Tensor& head, const Tensor& head_gradient,
-                            std::span<const Tensor> sources, uint64_t flags) = 0;
+  /// `outputs` arrive empty. For tn_tensor_with_history(), the instance's state is `this`.
+  virtual void apply(const tn_call& call, std::span<Tensor> outputs) = 0;
+  virtual void differentiate(const tn_differentiation& differentiation) = 0;
+  virtual Tensors reissue(const tn_reissue& /*reissue*/) {
+    fail(TN_UNSUPPORTED, "the collector cannot issue its history again");
+  }
 
   static tn_collector to_c(std::unique_ptr<Collector> collector) {
     auto table = owning<tn_collector>(std::move(collector));
-    table.set_recording = [](void* state, uint32_t recording) {
-      return guard([&] { static_cast<Collector*>(state)->set_recording(recording != 0); });
+    table.apply = [](void* state, const tn_call* call, tn_tensor** outputs) {
+      const std::span results(reinterpret_cast<Tensor*>(outputs), call->output_count);
+      return guard([&] { static_cast<Collector*>(state)->apply(*call, results); });
     };
-    table.watch = [](void* state, tn_tensor* tensor) {
-      return guard([&] { static_cast<Collector*>(state)->watch(Tensor(tensor)); });
+    table.differentiate = [](void* state, const tn_differentiation* differentiation) {
+      return guard([&] { static_cast<Collector*>(state)->differentiate(*differentiation); });
     };
-    table.gradients = [](void* state, const tn_gradient_request* request, tn_tensor** out) {
+    table.reissue = [](void* state, const tn_reissue* reissue, tn_tensor** results) {
       return guard([&] {
-        Tensors found = static_cast<Collector*>(state)->gradients(
-            Tensor(request->head), Tensor(request->head_gradient),
-            borrow(request->sources, request->source_count), request->flags);
-        for (uint64_t index = 0; index < request->source_count; ++index)
-          out[index] = found.at(index).detach();
+        Tensors found = static_cast<Collector*>(state)->reissue(*reissue);
+        for (uint64_t index = 0; index < reissue->output_count; ++index)
+          results[index] = found.at(index).detach();
       });
     };
     return table;

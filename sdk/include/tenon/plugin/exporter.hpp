@@ -14,6 +14,9 @@ class Exporter : public Implementation {
   virtual const char* extension() const = 0;
   virtual void save(const Graph& model, const std::string& path) = 0;
   virtual void check_model(const Graph& /*model*/) {}
+  virtual Buffer save_bytes(const Graph& /*model*/) {
+    fail(TN_UNSUPPORTED, "the exporter cannot save to memory");
+  }
 
   static tn_exporter to_c(std::unique_ptr<Exporter> exporter) {
     const char* extension = exporter->extension();
@@ -24,6 +27,10 @@ class Exporter : public Implementation {
     };
     table.check = [](void* state, tn_graph* model) {
       return guard([&] { static_cast<Exporter*>(state)->check_model(Graph(model)); });
+    };
+    table.save_bytes = [](void* state, tn_graph* model, tn_buffer** bytes) {
+      return guard(
+          [&] { *bytes = static_cast<Exporter*>(state)->save_bytes(Graph(model)).detach(); });
     };
     return table;
   }

@@ -14,6 +14,11 @@ class Importer : public Implementation {
   virtual tn_match probe(const std::string& source) = 0;
   virtual Graph load(const std::string& source, const Dict& sizes) = 0;
 
+  virtual tn_match probe_bytes(std::string_view /*bytes*/) { return TN_MATCH_NONE; }
+  virtual Graph load_bytes(std::string_view /*bytes*/) {
+    fail(TN_UNSUPPORTED, "the importer cannot load from memory");
+  }
+
   static tn_importer to_c(std::unique_ptr<Importer> importer) {
     auto table = owning<tn_importer>(std::move(importer));
     table.probe = [](void* state, const char* source) {
@@ -24,6 +29,16 @@ class Importer : public Implementation {
     table.load = [](void* state, const char* source, const tn_dict* sizes, tn_graph** model) {
       return guard(
           [&] { *model = static_cast<Importer*>(state)->load(source, Dict(sizes)).detach(); });
+    };
+    table.probe_bytes = [](void* state, const void* data, uint64_t size) {
+      const std::string_view bytes(static_cast<const char*>(data), size);
+      tn_match match = TN_MATCH_NONE;
+      tn_error_release(guard([&] { match = static_cast<Importer*>(state)->probe_bytes(bytes); }));
+      return match;
+    };
+    table.load_bytes = [](void* state, const void* data, uint64_t size, tn_graph** model) {
+      const std::string_view bytes(static_cast<const char*>(data), size);
+      return guard([&] { *model = static_cast<Importer*>(state)->load_bytes(bytes).detach(); });
     };
     return table;
   }

@@ -42,6 +42,11 @@ struct Results {
 
 using Rule = std::function<Results(const Call&)>;
 
+/// For Op::reads: a set of operands is these joined by |.
+inline constexpr uint64_t shapes_only = 0;
+constexpr uint64_t reads_input(size_t index) { return TN_READS_INPUT(index); }
+constexpr uint64_t reads_output(size_t index = 0) { return TN_READS_OUTPUT(index); }
+
 struct Op {
   const char* domain = TN_STANDARD_DOMAIN;
   const char* name = nullptr;
@@ -51,6 +56,7 @@ struct Op {
   Rule shape{};  ///< gives placeholders, exactly as many as the op has outputs
   Rule lower{};
   std::function<Results(const Backward&)> gradient{};
+  std::vector<uint64_t> reads{};  ///< see tn_op::gradient_reads
   std::function<void(const Call&, std::span<const Tensor> outputs)> compute{};
 };
 
@@ -67,6 +73,8 @@ inline void add_op(const Registrar& registrar, const Op& op) {
   table.version = op.version;
   table.description = op.description;
   table.flags = op.flags;
+  table.gradient_reads = op.reads.data();
+  table.gradient_read_count = op.reads.size();
   if (op.shape) {
     table.infer = [](void* state, const tn_call* call, tn_tensor** outputs) {
       return guard([&] {

@@ -17,6 +17,8 @@ typedef struct tn_exporter {
   tn_error* (*save)(void* state, tn_graph* model, const char* path);
   /* Fails where `save` would for a reason in the graph. May be NULL. */
   tn_error* (*check)(void* state, tn_graph* model);
+  /* The bytes of one self-contained file, in a host buffer of just that size. May be NULL. */
+  tn_error* (*save_bytes)(void* state, tn_graph* model, tn_buffer** bytes);
 } tn_exporter;
 
 TN_END_DECLS

@@ -21,6 +21,9 @@ typedef struct tn_importer {
   /* `sizes` may be NULL: see tn_dataset_sizes(). An op that it cannot lower is no failure here;
    * those are named together when the graph is used. */
   tn_error* (*load)(void* state, const char* source, const tn_dict* sizes, tn_graph** model);
+  /* The same for a file's bytes, which must not be kept. Both may be NULL. */
+  tn_match (*probe_bytes)(void* state, const void* data, uint64_t size);
+  tn_error* (*load_bytes)(void* state, const void* data, uint64_t size, tn_graph** model);
 } tn_importer;
 
 TN_END_DECLS

@@ -25,6 +25,10 @@ enum {
   TN_OP_STOPS_GRADIENT = 2
 };
 
+/* Operands of a call, as a set of bits. Bit 31 of each half also stands for all later ones. */
+#define TN_READS_INPUT(index) ((uint64_t)1 << ((index) < 31 ? (index) : 31))
+#define TN_READS_OUTPUT(index) (TN_READS_INPUT(index) << 32)
+
 struct tn_op {
   uint64_t struct_size;
   void* state;
@@ -44,6 +48,11 @@ struct tn_op {
   tn_error* (*gradient)(void* state, const tn_backward* backward, tn_tensor** input_gradients);
   /* An optional host kernel, for when no backend has one. All tensors are row-major host data. */
   tn_error* (*compute)(void* state, const tn_call* call, tn_tensor* const* outputs);
+  /* For each input, the operands whose values the rule reads for that input's gradient; the last
+   * item serves for all later inputs. The rest need not be kept, and the rule may find placeholders
+   * in their stead. With no items it reads everything. */
+  const uint64_t* gradient_reads;
+  uint64_t gradient_read_count;
 };
 
 /* A simplification, tried whenever specialising meets the op that it names. It looks back from the
@@ -58,7 +67,7 @@ typedef struct tn_rewrite {
   tn_error* (*apply)(void* state, const tn_call* call, tn_tensor** outputs);
 } tn_rewrite;
 
-/* For a plugin's load callback. Both copy the struct and its text, and own `state` from here on. */
+/* For a plugin's load callback. Both copy the struct and what it points to, and own `state`. */
 TN_API tn_error* TN_FN(tn_register_op)(tn_registrar* registrar, const tn_op* op);
 TN_API tn_error* TN_FN(tn_register_rewrite)(tn_registrar* registrar, const tn_rewrite* rewrite);
 

@@ -1,0 +1,53 @@
+// The gradients that are stored for a runtime's tensors. Safe from any thread.
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <tenon/tensor.hpp>
+#include <unordered_map>
+#include <unordered_set>
+
+namespace tenon::core {
+
+class GradientStore;
+
+/// What autograd hangs on a tensor.
+struct AutogradState {
+  AutogradState() = default;
+  AutogradState(const AutogradState&) = delete;
+  AutogradState& operator=(const AutogradState&) = delete;
+  ~AutogradState();
+
+  std::atomic<tn_gradient_request> request = TN_GRADIENT_NONE;
+  GradientStore* store = nullptr;  ///< once it has had a gradient
+  const void* collector = nullptr;
+  void* history = nullptr;
+  void (*release_history)(void* history) = nullptr;
+};
+
+class GradientStore {
+ public:
+  Tensor get(const AutogradState& owner);
+  /// Does nothing, and returns false, if the gradient is no longer `expected`. An empty `next`
+  /// drops it.
+  bool replace(AutogradState& owner, const Tensor& expected, Tensor next, uint64_t thread);
+  void drop(const AutogradState& owner);
+  /// Drops those that the thread was the last to store.
+  void drop_all(uint64_t thread);
+
+ private:
+  struct Stored {
+    Tensor gradient;
+    uint64_t thread;
+  };
+
+  /// With the lock held. The caller releases the gradient after the lock, since that may free a
+  /// tensor that has one too.
+  Tensor take(const AutogradState& owner);
+
+  std::mutex mutex_;
+  std::unordered_map<const AutogradState*, Stored> stored_;
+  std::unordered_map<uint64_t, std::unordered_set<const AutogradState*>> by_thread_;
+};
+
+}  // namespace tenon::core
