@@ -68,12 +68,13 @@ class MatmulKernel final : public Kernel {
     const auto uses = std::count_if(readers.begin(), readers.end(), [&](NodeId reader) {
       return std::binary_search(group.nodes().begin(), group.nodes().end(), reader);
     });
-    if (uses == 1 && !group.offered(place).tag) inputs[place] = group.offered(place);
+    const bool is_free = uses == 1 && !group.offered(place).tag;
+    if (is_free) inputs[place] = group.offered(place);
     Shape strides = broadcast_strides(shape, inputs[place].strides, shape_.size());
     if (transposed) std::swap(strides.end()[-2], strides.end()[-1]);
     factors_[side] = {place, {nullptr, strides.end()[-2], strides.end()[-1]}};
 
-    if (side == right && uses == 1 && group.is_invariant(place) && element_count(shape) > 0 &&
+    if (side == right && is_free && group.is_invariant(place) && element_count(shape) > 0 &&
         element_count(shape.first(shape.size() - 2)) == 1) {
       inputs[place] = packed_layout(machine.isa, shape, transposed);
     }

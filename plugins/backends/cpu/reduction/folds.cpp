@@ -106,9 +106,11 @@ Fold find_fold(Isa isa, std::string_view op, DType dtype) {
   if (dtype == DType::float32) return TENON_FOR_ISA(isa, float_fold)(op);
   return visit_dtype(dtype, [&]<class T>(T) -> Fold {
     if constexpr (is_integer(dtype_of<T>)) {
-      using Limits = std::numeric_limits<T>;
       if (op == "sum") return fold_integers<T, scalar::add, 0>;
       if (op == "prod") return fold_integers<T, scalar::mul, 1>;
+    }
+    if constexpr (std::integral<T>) {
+      using Limits = std::numeric_limits<T>;
       if (op == "amax") return fold_integers<T, scalar::maximum, Limits::min()>;
       if (op == "amin") return fold_integers<T, scalar::minimum, Limits::max()>;
     }

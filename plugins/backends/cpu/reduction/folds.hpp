@@ -11,7 +11,7 @@ namespace tenon::cpu {
 /// to[column] = all of from[row * stride + column] combined, or for no rows the op's identity.
 using Fold = void (*)(const void* from, int64_t stride, int64_t rows, int64_t columns, void* to);
 
-/// For sum, prod, amax or amin, on float32 or an integer type; null for anything else.
+/// For sum, prod, amax or amin, on float32 or an integer type, and the last two on bool; or null.
 Fold find_fold(Isa isa, std::string_view op, DType dtype);
 
 }  // namespace tenon::cpu

@@ -26,11 +26,13 @@ void cumsum_of(const T* x, T* y, int64_t count, int64_t stride) {
   }
 }
 
+DType computed_as(DType dtype) { return dtype == DType::boolean ? DType::uint8 : dtype; }
+
 class ScanKernel final : public NodeKernel {
  public:
   ScanKernel(const Machine& machine, const Group& group)
       : NodeKernel(machine, group),
-        dtype_(group.input(0).dtype()),
+        dtype_(computed_as(group.input(0).dtype())),
         around_(shape(0), axis_of(group)),
         is_argmax_(group.node().is("argmax")),
         is_reversed_(group.node().attrs().at("reverse", false)) {
@@ -72,7 +74,7 @@ bool accepts(const Graph& graph, const Node& node) {
   const bool is_known = (node.is("argmax") && node.attrs().only({"axis"})) ||
                         (node.is("cumsum") && node.attrs().only({"axis", "reverse"}));
   if (!is_known) return false;
-  const DType dtype = graph.value(node.input(0)).dtype();
+  const DType dtype = computed_as(graph.value(node.input(0)).dtype());
   return dtype == DType::float32 || is_integer(dtype);
 }
 
