@@ -116,13 +116,10 @@ void add_reductions(Cases& cases) {
   cases.push_back({"prod with one zero and with two",
                    {{{3, 3}, 0, 0, DType::unknown, {2, 0, 3, 0, 5, 0, 1, 2, 3}}},
                    [](In x) { return prod(x[0], {1}); }});
-  cases.push_back({.name = "amax and its like on bool",
-                   .inputs = {booleans({9, 2})},
-                   .body =
-                       [](In x) {
-                         return Tensors{amax(x[0], {1}), amin(x[0], {1}), argmax(x[0], 1)};
-                       },
-                   .may_fall_back = true});
+  cases.push_back(
+      {.name = "amax and its like on bool", .inputs = {booleans({9, 2})}, .body = [](In x) {
+         return Tensors{amax(x[0], {1}), amin(x[0], {1}), argmax(x[0], 1)};
+       }});
   cases.push_back({"sum of many", {{{3, 20011}}}, [](In x) { return sum(x[0], {1}); }});
 
   for (const int64_t axis : {0, 1, -1}) {
