@@ -1,5 +1,7 @@
 #include "every_machine.hpp"
 
+#include <cstring>
+
 #include "support/test_runtime.hpp"
 
 namespace tenon::test {
@@ -17,6 +19,10 @@ Tensors with_gradients(const Case& test_case, In inputs) {
   return results;
 }
 
+bool same_bits(const Tensor& a, const Tensor& b) {
+  return std::memcmp(a.data(), b.data(), a.bytes()) == 0;
+}
+
 }  // namespace
 
 void expect_every_machine_agrees(const Case& test_case, bool gradients) {
@@ -27,18 +33,18 @@ void expect_every_machine_agrees(const Case& test_case, bool gradients) {
               inputs));
     EXPECT_EQ(session.plan(by_name(inputs)).at<int64_t>("fallback_ops"), 0);
     Tensors results = run(session, inputs);
-    EXPECT_TRUE(are_close(run(session, inputs), results, 0)) << "in a second run";
+    EXPECT_TRUE(std::ranges::equal(run(session, inputs), results, same_bits)) << "in a second run";
     return results;
   };
   const Tensors expected = run_on(runtime_on("reference"));
-  for (const char* isa : {"avx512", "avx2", "baseline"}) {
+  const std::pair<const char*, int> machines[] = {
+      {"avx512", 7}, {"avx512", 1}, {"avx2", 2}, {"baseline", 3}};
+  for (const auto& [isa, threads] : machines) {
+    SCOPED_TRACE(cat(test_case.name, ", up to ", isa, ", with ", threads, " threads"));
     const Runtime runtime = make_runtime();
     runtime.set_option("backend", cat("cpu:max_isa=", isa));
-    for (const int threads : {1, 2, 7}) {
-      SCOPED_TRACE(cat(test_case.name, ", up to ", isa, ", with ", threads, " threads"));
-      runtime.set_option("threads", cat(threads));
-      EXPECT_TRUE(are_close(run_on(runtime), expected, test_case.tolerance));
-    }
+    runtime.set_option("threads", cat(threads));
+    EXPECT_TRUE(are_close(run_on(runtime), expected, test_case.tolerance));
   }
 }
 

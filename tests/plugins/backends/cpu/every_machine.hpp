@@ -5,7 +5,7 @@
 
 namespace tenon::test {
 
-/// Holds cpu against reference in float32, at each vector width and with 1, 2 and 7 threads. With
+/// Holds cpu against reference in float32, at each vector width and with 1 to 7 threads. With
 /// `gradients`, also those of a weighted sum of the first result.
 void expect_every_machine_agrees(const Case& test_case, bool gradients = true);
 

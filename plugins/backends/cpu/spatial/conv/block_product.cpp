@@ -13,7 +13,7 @@ namespace tenon::cpu::spatial::HWY_NAMESPACE {
 namespace {
 
 // The sums, a block of each column and an element of a must all stay in registers.
-constexpr int64_t panel = HWY_ARCH_X86 && block < 16 ? 2 : widest_panel;
+constexpr int64_t panel = HWY_ARCH_X86 && block < 16 ? 2 : 4;
 
 template <int64_t Blocks>
 HWY_NOINLINE void multiply_panel(const BlockProduct& product, int64_t first_block) {

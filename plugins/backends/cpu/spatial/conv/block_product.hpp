@@ -10,8 +10,6 @@ namespace tenon::cpu::spatial {
 
 /// Rows are computed this many at a time.
 inline constexpr int64_t row_group = 6;
-/// And at most this many blocks of columns.
-inline constexpr int64_t widest_panel = 4;
 
 using Offsets = std::span<const int32_t>;
 

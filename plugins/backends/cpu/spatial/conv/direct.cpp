@@ -183,7 +183,6 @@ bool can_run_direct(const Machine& machine, const Convolution& conv) {
 
 bool suits_direct(const Machine& machine, const Convolution& conv) {
   if (!can_run_direct(machine, conv)) return false;
-  if (const char* e = getenv("DIRECT")) return *e == '1';
   // oneDNN generates no code for blocks of 4.
   return block_of_x(machine, conv) == 1 || machine.isa == Isa::baseline;
 }

@@ -9,7 +9,13 @@
 namespace tenon::cpu::spatial {
 namespace {
 
-int64_t knob(const char* name, int64_t value) { return getenv(name) ? atoi(getenv(name)) : value; }
+// How much is made at a time. More amortises a pass over the other operand; less stays in cache.
+constexpr int64_t panel_channels = 32;             // of the output
+constexpr int64_t filtered_tiles = 6 * row_group;  // from patches made on the spot
+constexpr int64_t panel_tiles = 16 * row_group;    // from patches made ahead
+constexpr int64_t filter_channels = 64;            // of the input, for filters that are used once
+constexpr int64_t summed_tiles = 72;               // for the filters' gradient
+constexpr int64_t gradient_channels = 12 * row_group;  // of the input, likewise
 
 // Spectra in scratch, as [points, blocks, items, block].
 struct Spectra {
@@ -82,7 +88,7 @@ class WinogradKernel : public ConvolutionKernel {
 
   // Panels are runs of output blocks. Those that workers divide come out even among them.
   int64_t panel_count(bool divided) const {
-    const int64_t least = ceil_div(out_.blocks(), widest_panel);
+    const int64_t least = ceil_div(out_.blocks(), panel_channels / out_.block);
     return divided ? std::min(round_up(least, workers_), out_.blocks()) : least;
   }
 
@@ -119,7 +125,7 @@ class WinogradKernel : public ConvolutionKernel {
         in_(in, machine.lanes()),
         out_(out, machine.lanes()),
         tiles_(tile_count(out)),
-        workers_(workers_for(machine, ceil_div(tiles_, row_group))),
+        workers_(workers_for(machine, std::max(ceil_div(tiles_, row_group), out_.blocks()))),
         out_tiling_{tiles_along(out, 2), tiles_along(out, 3), out[2], out[3],
                     out_.blocks() * out_.plane_size()},
         multiply_(block_product(machine.isa)),
@@ -136,15 +142,17 @@ class Filtering final : public WinogradKernel {
   Filtering(const Machine& machine, const Group& group, const Convolution& conv)
       : WinogradKernel(machine, group, conv),
         flip_(conv.pass == Pass::backward_data),
-        few_tiles_(knob("FEW", tiles_ <= out_.channels)),
+        few_tiles_(tiles_ <= out_.channels),
         panels_(panel_count(few_tiles_)),
-        batches_(few_tiles_ ? ceil_div(tiles_, knob("TB", 16) * row_group)
-                            : round_up(ceil_div(tiles_, knob("TA", 6) * row_group), workers_)) {
+        batches_(few_tiles_ ? ceil_div(tiles_, panel_tiles)
+                            : round_up(ceil_div(tiles_, filtered_tiles), workers_)),
+        depth_(few_tiles_ && batches_ == 1 ? std::min(in_.channels, filter_channels)
+                                           : in_.channels) {
     const int64_t panel = ceil_div(out_.blocks(), panels_);
     const int64_t batch = round_up(ceil_div(tiles_, batches_), row_group);
     reserve_patches(few_tiles_, batch);
-    filters_ = few_tiles_ ? reserve_spectra(panel, in_.channels, workers_)
-                          : reserve_spectra(out_.blocks(), in_.channels, 1);
+    filters_ = few_tiles_ ? reserve_spectra(panel, depth_, workers_)
+                          : reserve_spectra(out_.blocks(), depth_, 1);
     products_ = reserve_spectra(panel, batch, workers_);
   }
 
@@ -153,20 +161,12 @@ class Filtering final : public WinogradKernel {
     if (few_tiles_) {
       transform_all_patches(launch, in);
       parallel_tasks(workers_, panels_, [&](int64_t panel, int worker) {
-        const Range blocks = share(out_.blocks(), panel, panels_);
-        for (int64_t block = blocks.begin; block < blocks.end; ++block) {
-          transform_filters(launch, block, filters_.at(launch, worker, block - blocks.begin));
-        }
-        for (int64_t batch = 0; batch < batches_; ++batch) {
-          const Range tiles = share(tiles_, batch, batches_, row_group);
-          compute(launch, tiles, patches_.at(launch, 0, 0, tiles.begin), blocks,
-                  filters_.at(launch, worker), worker);
-        }
+        compute_panel(launch, share(out_.blocks(), panel, panels_), worker);
       });
       return;
     }
     parallel_tasks(workers_, out_.blocks(), [&](int64_t block, int /*worker*/) {
-      transform_filters(launch, block, filters_.at(launch, 0, block));
+      transform_filters(launch, block, {0, depth_}, filters_.at(launch, 0, block));
     });
     parallel_tasks(workers_, batches_, [&](int64_t batch, int worker) {
       const Range tiles = share(tiles_, batch, batches_, row_group);
@@ -174,28 +174,47 @@ class Filtering final : public WinogradKernel {
       for (int64_t panel = 0; panel < panels_; ++panel) {
         const Range blocks = share(out_.blocks(), panel, panels_);
         compute(launch, tiles, patches_.at(launch, worker), blocks,
-                filters_.at(launch, 0, blocks.begin), worker);
+                filters_.at(launch, 0, blocks.begin), {0, depth_}, worker);
       }
     });
   }
 
  private:
   // Filters lie as [output blocks, input channels], or those to flip the other way round.
-  void transform_filters(const Launch& launch, int64_t block, Spectrum to) const {
+  void transform_filters(const Launch& launch, int64_t block, Range channels, Spectrum to) const {
     const int64_t filter = 9 * in_.block;
-    transforms_.from_filters(weights_.in(launch) + block * (flip_ ? 1 : in_.channels) * filter,
-                             in_.channels, (flip_ ? out_.blocks() : 1) * filter, flip_, to);
+    const int64_t step = (flip_ ? out_.blocks() : 1) * filter;
+    const int64_t first = block * (flip_ ? 1 : in_.channels) * filter + channels.begin * step;
+    transforms_.from_filters(weights_.in(launch) + first, channels.size(), step, flip_, to);
   }
 
+  void compute_panel(const Launch& launch, Range blocks, int worker) const {
+    for (int64_t first = 0; first < in_.channels; first += depth_) {
+      const Range channels{first, std::min(first + depth_, in_.channels)};
+      for (int64_t block = blocks.begin; block < blocks.end; ++block) {
+        transform_filters(launch, block, channels,
+                          filters_.at(launch, worker, block - blocks.begin));
+      }
+      for (int64_t batch = 0; batch < batches_; ++batch) {
+        const Range tiles = share(tiles_, batch, batches_, row_group);
+        compute(launch, tiles, patches_.at(launch, 0, 0, tiles.begin), blocks,
+                filters_.at(launch, worker), channels, worker);
+      }
+    }
+  }
+
+  // Adds the part of these input channels, and after the last of them writes the tiles.
   void compute(const Launch& launch, Range tiles, Spectrum patches, Range blocks, Spectrum filters,
-               int worker) const {
+               Range channels, int worker) const {
     multiply({.a = patches.data,
               .rows = Offsets(tile_offsets_).first(tiles.size()),
-              .depth = channel_offsets_,
+              .depth = Offsets(channel_offsets_).subspan(channels.begin, channels.size()),
               .b = filters.data,
               .c = products_.at(launch, worker).data,
-              .blocks = blocks.size()},
+              .blocks = blocks.size(),
+              .accumulate = channels.begin > 0},
              filters_, products_);
+    if (channels.end < in_.channels) return;
     for (int64_t block = blocks.begin; block < blocks.end; ++block) {
       transforms_.to_tiles(products_.at(launch, worker, block - blocks.begin), out_tiling_, tiles,
                            epilogue(launch), out_.channels_of(block), launch.out<float>(),
@@ -207,6 +226,7 @@ class Filtering final : public WinogradKernel {
   bool few_tiles_;
   int64_t panels_;
   int64_t batches_;  // of tiles
+  int64_t depth_;    // input channels at a time
   Spectra filters_;
   Spectra products_;
 };
@@ -215,13 +235,13 @@ class BackwardWeights final : public WinogradKernel {
  public:
   BackwardWeights(const Machine& machine, const Group& group, const Convolution& conv)
       : WinogradKernel(machine, group, conv),
-        few_tiles_(knob("FEWW", tiles_ <= workers_ * out_.channels)),
+        few_tiles_(tiles_ <= workers_ * out_.channels),
         panels_(panel_count(few_tiles_)) {
     const int64_t panel = ceil_div(out_.blocks(), panels_);
-    const int64_t tiles = few_tiles_ ? tiles_ : std::min(tiles_, tile_batch);
+    const int64_t tiles = few_tiles_ ? tiles_ : std::min(tiles_, summed_tiles);
     reserve_patches(few_tiles_, tiles);
     gradients_ = reserve_spectra(panel, tiles, workers_);
-    sums_ = few_tiles_ ? reserve_spectra(panel, channel_batch, workers_)
+    sums_ = few_tiles_ ? reserve_spectra(panel, gradient_channels, workers_)
                        : reserve_spectra(out_.blocks(), in_.channels, workers_);
   }
 
@@ -242,9 +262,6 @@ class BackwardWeights final : public WinogradKernel {
   }
 
  private:
-  const int64_t tile_batch = knob("TW", 72);
-  const int64_t channel_batch = knob("CW", 12) * row_group;
-
   float* filter(const Launch& launch, int64_t block, int64_t channel) const {
     return launch.out<float>() + (block * in_.channels + channel) * 9 * in_.block;
   }
@@ -258,8 +275,8 @@ class BackwardWeights final : public WinogradKernel {
 
   void compute_panel(const Launch& launch, Range blocks, int worker) const {
     transform_gradients(launch, {0, tiles_}, blocks, worker);
-    for (int64_t first = 0; first < in_.channels; first += channel_batch) {
-      const int64_t count = std::min(channel_batch, in_.channels - first);
+    for (int64_t first = 0; first < in_.channels; first += gradient_channels) {
+      const int64_t count = std::min(gradient_channels, in_.channels - first);
       multiply({.a = patches_.at(launch, 0).data,
                 .rows = Offsets(channel_offsets_).subspan(first, count),
                 .depth = tile_offsets_,
@@ -275,8 +292,8 @@ class BackwardWeights final : public WinogradKernel {
   }
 
   void sum_tiles(const Launch& launch, Range all, int worker) const {
-    for (int64_t first = all.begin; first < all.end; first += tile_batch) {
-      const Range tiles{first, std::min(first + tile_batch, all.end)};
+    for (int64_t first = all.begin; first < all.end; first += summed_tiles) {
+      const Range tiles{first, std::min(first + summed_tiles, all.end)};
       transform_patches(launch, x_.in(launch), tiles, worker);
       for (int64_t panel = 0; panel < panels_; ++panel) {
         const Range blocks = share(out_.blocks(), panel, panels_);
@@ -313,8 +330,8 @@ bool suits_winograd(const Machine& machine, const Convolution& conv) {
   const int64_t pixels = tiled[0] * tiled[2] * tiled[3];
   const auto [narrow, wide] = std::minmax(conv.x.shape[1], conv.y.shape[1]);
   const bool fits_offsets = wide * wide * machine.threads < INT32_MAX / 2;
-  return narrow >= 16 && tiles >= knob("MINT", 2 * row_group) &&
-         2 * pixels >= tiles * tile_size * tile_size && fits_offsets;
+  return narrow >= 16 && tiles >= 2 * row_group && 2 * pixels >= tiles * tile_size * tile_size &&
+         fits_offsets;
 }
 
 std::unique_ptr<Kernel> prepare_winograd(const Machine& machine, const Group& group,

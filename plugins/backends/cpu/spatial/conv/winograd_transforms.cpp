@@ -153,6 +153,22 @@ template <size_t In, Line<6> (*Times)(const Line<In>&)>
 void from_tiles(const Tiling& tiling, Range tiles, const float* x, Spectrum to) {
   Tile tile(tiling, tiles.begin);
   for (int64_t index = 0; index < tiles.size(); ++index, tile.next()) {
+    // The next block of channels has its turn next.
+    const float* ahead = x + tiling.height * tiling.width * block;
+    for (size_t row = In - tile_size; row < In; ++row) {
+#pragma GCC unroll 4
+      for (int64_t column = 0; column < tile_size; ++column) {
+        __builtin_prefetch(ahead + tile.offset(row, column), 0, 2);
+      }
+    }
+    if (tile.has(0, 0) && tile.has(In - 1, In - 1)) {
+      const float* corner = x + tile.offset(0, 0);
+      const int64_t line = tiling.width * block;
+      transform<In, 6, Times>([&](int64_t row, int64_t column)
+                                  HWY_ATTR { return load(corner + row * line + column * block); },
+                              Item{to, index});
+      continue;
+    }
     transform<In, 6, Times>(
         [&](int64_t row, int64_t column) HWY_ATTR {
           return tile.has(row, column) ? load(x + tile.offset(row, column)) : splat(0);
@@ -165,6 +181,7 @@ void from_filters(const float* filters, int64_t count, int64_t step, bool flip, 
   const int64_t tap_step = flip ? -block : block;
   for (int64_t index = 0; index < count; ++index) {
     const float* centre = filters + index * step + 4 * block;
+    for (int64_t tap = -4; tap <= 4; ++tap) __builtin_prefetch(centre + 6 * step + tap * block);
     transform<3, 6, times_g>(
         [&](int64_t row, int64_t column)
             HWY_ATTR { return load(centre + (3 * row + column - 4) * tap_step); },
