@@ -16,6 +16,7 @@ add_library(tenon SHARED
   graph/evaluate.cpp
   graph/graph.cpp
   graph/recorder.cpp
+  graph/refusal.cpp
   graph/replay.cpp
   graph/session.cpp
   graph/signature.cpp

@@ -2,6 +2,7 @@
 
 #include "arguments.hpp"
 #include "graph/execution.hpp"
+#include "graph/refusal.hpp"
 #include "graph/signature.hpp"
 
 using namespace tenon;
@@ -25,7 +26,19 @@ struct tn_session {
     return ordered;
   }
 
+  Tensors run(const Tensors& inputs) const {
+    if (surveys) check_budget(model, program.plan(inputs));
+    try {
+      return program.run(inputs);
+    } catch (const Error& error) {
+      // The plan's report tells more of what takes the room.
+      if (error.code() == TN_OUT_OF_MEMORY) check_budget(model, program.plan(inputs));
+      throw;
+    }
+  }
+
   const Graph model;
+  const bool surveys = model.runtime().option("memory_survey").as_int != 0;
   std::mutex turn;
   const Instance<tn_executor> executor;
   const LoadedProgram program;
@@ -44,7 +57,7 @@ tn_error* tn_session_run(tn_session* session, const tn_dict* inputs, tn_dict** o
   return guard([&] {
     given(outputs, "the result");
     const std::lock_guard lock(given(session, "the session")->turn);
-    const Tensors results = session->program.run(session->in_order(Dict(inputs)));
+    const Tensors results = session->run(session->in_order(Dict(inputs)));
     Dict named;
     for (size_t index = 0; index < results.size(); ++index)
       named.set(session->model.info().output_names[index], results[index]);

@@ -101,7 +101,7 @@ void tn_device::trim_cache() noexcept {
 }
 
 void tn_device::reserve(uint64_t bytes) {
-  const uint64_t limit = budget();
+  const uint64_t limit = runtime->options.get("memory_survey").as_int ? 0 : budget();
   if (home->ledger.reserve(bytes, limit)) return;
   fail(TN_OUT_OF_MEMORY, "the memory budget of ", byte_text(limit),
        " is too small: ", byte_text(home->ledger.reserved()), " are in use on ",

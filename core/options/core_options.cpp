@@ -74,6 +74,9 @@ void declare_core_options(OptionRegistry& registry) {
        "What runs eager ops; none computes each at once on the reference backend"},
       {"log_level", TN_OPTION_STRING, "info", "The least that is logged", 0,
        "debug|info|warning|error"},
+      {"memory_survey", TN_OPTION_BOOL, "0",
+       "Loads and plans whatever the budget, and ends a run before its first step with the least "
+       "budget that works"},
       {"profile", TN_OPTION_STRING, nullptr,
        "A file for a Chrome trace of the kernels; a table by kernel is logged too"},
       {"seed", TN_OPTION_INT, "0", "The seed of initial weights, shuffling and dropout"},

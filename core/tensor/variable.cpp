@@ -13,11 +13,20 @@ VariableState& state_of(tn_tensor* variable) {
   return *variable->variable;
 }
 
+/// One element, seen many times. A variable keeps it so until it is written in place.
+bool is_uniform(const Tensor& data) {
+  return data.device() == data.runtime().host() &&
+         std::ranges::count(data.strides(), 0) == data.rank();
+}
+
 /// What a variable holds once `tensor` has taken the place of `previous`, which may be empty.
 Tensor next_value(const Tensor& previous, const Tensor& tensor) {
   Tensor next = present_value(tensor);
-  if (!next.is_deferred())
-    next = next.is_data() ? lasting(next.to_device(next.device())) : next.to_host();
+  if (next.is_data()) {
+    next = lasting(is_uniform(next) ? next : next.to_device(next.device()));
+  } else if (!next.is_deferred()) {
+    next = next.to_host();
+  }
   const auto interpreter = next.info().runtime->interpreter.running();
   Tensor held;
   if (interpreter)
@@ -30,7 +39,8 @@ Tensor next_value(const Tensor& previous, const Tensor& tensor) {
 bool is_exclusive(const Tensor& value) {
   const tn_buffer* buffer = value.info().buffer;
   return buffer && !value.get()->is_shared() && !buffer->is_shared() && buffer->is_writable() &&
-         buffer->device->is_host && value.info().byte_offset == 0;
+         buffer->device->is_host && value.info().byte_offset == 0 &&
+         is_row_major(value.extents(), value.strides());
 }
 
 }  // namespace

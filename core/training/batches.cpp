@@ -131,26 +131,26 @@ Batch BatchReader::arrange(const Tensors& columns) const {
   return core::arrange(model_, named, source_);
 }
 
-Batch BatchReader::describe(int64_t rows) const {
-  Tensors columns;
-  for (const tn_column& column : columns_)
-    columns.push_back(
-        Tensor::placeholder(model_.runtime(), DType{column.dtype}, shape_of(columns.size(), rows)));
-  return arrange(columns);
+const Batch& BatchReader::blank(int64_t rows) {
+  if (!views_.empty() && views_[0].dim(0) == rows) return batch_;
+  const bool grows = buffers_.empty() || buffers_[0].dim(0) < rows;
+  Tensors views;
+  for (size_t place = 0; place < columns_.size(); ++place) {
+    const DType dtype{columns_[place].dtype};
+    const Shape shape = shape_of(place, rows);
+    views.push_back(
+        grows ? Tensor::empty(model_.runtime(), dtype, shape)
+              : Tensor::view(buffers_[place].buffer(), 0, dtype, shape, row_major_strides(shape)));
+  }
+  batch_ = arrange(views);
+  if (grows) buffers_ = views;
+  views_ = std::move(views);
+  return batch_;
 }
 
 const Batch& BatchReader::read(std::span<const int64_t> rows) {
-  if (buffers_.empty() || buffers_[0].dim(0) != std::ssize(rows)) {
-    batch_ = {};
-    buffers_.clear();
-    Tensors fresh;
-    for (const tn_column& column : columns_)
-      fresh.push_back(Tensor::empty(model_.runtime(), DType{column.dtype},
-                                    shape_of(fresh.size(), std::ssize(rows))));
-    batch_ = arrange(fresh);
-    buffers_ = std::move(fresh);
-  }
-  check(dataset_.read(dataset_.state, rows.data(), rows.size(), handles(buffers_)));
+  blank(std::ssize(rows));
+  check(dataset_.read(dataset_.state, rows.data(), rows.size(), handles(views_)));
   return batch_;
 }
 

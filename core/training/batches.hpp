@@ -41,12 +41,13 @@ class BatchReader {
     return label_place_ < columns_.size() ? &columns_[label_place_] : nullptr;
   }
 
-  /// Placeholders for so many rows, checked against the model.
-  Batch describe(int64_t rows) const;
+  /// Tensors for so many rows, checked against the model and not yet filled. All batches share
+  /// the memory of the largest so far, which is thus there before anything is planned around it.
+  const Batch& blank(int64_t rows);
   /// Says which rows will be read next.
   void expect_training(std::span<const int64_t> rows, int64_t seed, int64_t epoch) const;
   void expect_evaluation() const;
-  /// The tensors are used again by the next read of as many rows.
+  /// The tensors are used again by the next read.
   const Batch& read(std::span<const int64_t> rows);
   /// The labels alone.
   Tensor read_labels(std::span<const int64_t> rows) const;
@@ -65,6 +66,7 @@ class BatchReader {
   std::vector<tn_column> columns_;
   size_t label_place_ = SIZE_MAX;
   Tensors buffers_;
+  Tensors views_;  ///< of their first rows
   Batch batch_;
 };
 

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "graph/refusal.hpp"
+
 namespace tenon::core {
 
 Evaluation::Evaluation(const Graph& model, const Settings& settings, const tn_executor& executor,
@@ -16,7 +18,7 @@ Evaluation::Evaluation(const Graph& model, const Settings& settings, const tn_ex
 
 void Evaluation::prepare(const Graph& model, const tn_executor& executor, int64_t rows) {
   const ModeScope inference(model.runtime(), sized<tn_mode>());
-  const Batch example = data_.describe(rows);
+  const Batch example = data_.blank(rows);
   const Graph forward = model.select({objective_.prediction()}).specialize(example.inputs);
 
   Trace trace(model.runtime());
@@ -36,6 +38,12 @@ void Evaluation::prepare(const Graph& model, const tn_executor& executor, int64_
   scorer.graph.metadata().set("source", model.source());
   scorer.program = LoadedProgram(executor, scorer.graph);
   scorer.program.plan(flatten(example));
+}
+
+void Evaluation::check_budget(const Graph& model) {
+  core::check_budget(model,
+                     scorers_.at(batch_size_).program.plan(flatten(data_.blank(batch_size_))),
+                     {.batch_rows = batch_size_});
 }
 
 Dict Evaluation::run(const Cancellation& cancellation) {

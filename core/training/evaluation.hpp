@@ -15,6 +15,9 @@ class Evaluation {
   Evaluation(const Graph& model, const Settings& settings, const tn_executor& executor,
              BatchReader data);
 
+  /// Fails if the memory budget is too small for it.
+  void check_budget(const Graph& model);
+
   /// The figures of tn_trainer_evaluate().
   Dict run(const Cancellation& cancellation);
 

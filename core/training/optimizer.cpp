@@ -63,11 +63,19 @@ void Optimizer::clip(std::span<Tensor> gradients) const {
 const Tensors& Optimizer::state_of(const Tensor& weight, std::initializer_list<const char*> names) {
   Tensors& state = known_.at(weight.get()).state;
   for (size_t index = state.size(); index < names.size(); ++index) {
-    state.push_back(
-        Tensor::variable(cat(weight.name(), '#', names.begin()[index]),
-                         Tensor::filled(weight.runtime(), weight.dtype(), weight.shape(), 0)));
+    // One zero stands for all until the first update, so that planning takes no memory for them.
+    const Tensor zeros =
+        Tensor::view(Tensor::filled(weight.runtime(), weight.dtype(), {}, 0).buffer(), 0,
+                     weight.dtype(), weight.shape(), Shape(weight.rank(), 0));
+    state.push_back(Tensor::variable(cat(weight.name(), '#', names.begin()[index]), zeros));
   }
   return state;
+}
+
+uint64_t Optimizer::state_bytes() const {
+  uint64_t bytes = 0;
+  for (const auto& [handle, known] : known_) bytes += known.state.size() * known.weight.bytes();
+  return bytes;
 }
 
 void Optimizer::update(const Tensor& weight, const Tensor& gradient, const Tensor& rate,

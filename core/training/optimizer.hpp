@@ -22,6 +22,8 @@ class Optimizer {
   /// Issues one weight's update and assigns it. `rate` is float32, and `step` an int64 from 1.
   void update(const Tensor& weight, const Tensor& gradient, const Tensor& rate, const Tensor& step);
 
+  uint64_t state_bytes() const;
+
  private:
   struct Known {
     Tensor weight;

@@ -57,7 +57,7 @@ const Stepper::Prepared& Stepper::prepare(const Batch& example) {
                               trainer_.collector, mode},
                              example);
   prepared.program = LoadedProgram(*trainer_.executor.get(), prepared.step.graph);
-  prepared.report = prepared.program.plan(inputs_for(example));
+  prepared.program.plan(inputs_for(example));
   return prepared_.emplace(std::move(key), std::move(prepared)).first->second;
 }
 

@@ -14,7 +14,6 @@ class Stepper {
   struct Prepared {
     StepGraph step;
     LoadedProgram program;
-    Dict report;
   };
 
   Stepper(tn_trainer& trainer, Objective objective);
@@ -24,6 +23,11 @@ class Stepper {
   /// Plans the step for batches like this one, unless it has. A few dozen plans are kept, and the
   /// result is valid until there are more.
   const Prepared& prepare(const Batch& example);
+
+  /// The executor's, as things stand now.
+  Dict report(const Prepared& prepared, const Batch& example) const {
+    return prepared.program.plan(inputs_for(example));
+  }
 
   /// Where the first step's time counts from.
   void start_clock() { last_step_ended_ = Clock::now(); }

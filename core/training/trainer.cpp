@@ -2,6 +2,7 @@
 #include "training/trainer.hpp"
 
 #include "arguments.hpp"
+#include "graph/refusal.hpp"
 #include "training/evaluation.hpp"
 
 using namespace tenon;
@@ -24,7 +25,7 @@ class Fit {
  public:
   /// Plans every step that the run will take, so that what cannot be done is known before the
   /// first.
-  Fit(tn_trainer& trainer, const tn_dataset* dataset)
+  Fit(tn_trainer& trainer, const tn_dataset* dataset, const tn_dataset* held_out)
       : trainer_(trainer),
         settings_(trainer.settings),
         runtime_(trainer.model.runtime()),
@@ -52,21 +53,24 @@ class Fit {
                  [&] { prepare(rest); });
     }
     check_labels(data_, usual().step.classes);
-  }
-
-  Dict report() const {
-    std::vector<std::string> names;
-    for (const Tensor& weight : usual().step.trained) names.push_back(weight.name());
-    return usual().report.clone().set("loss", stepper_.objective().loss(), "trained", names,
-                                      "trained_elements", trained_elements());
-  }
-
-  void run(const tn_dataset* held_out) {
     require(!held_out || settings_.eval_split == 0, "give held-out data or eval_split, not both");
     if (held_out || settings_.eval_split > 0) {
       evaluation_.emplace(trainer_.model, settings_, *trainer_.executor.get(),
                           held_out ? BatchReader(held_out, trainer_.model) : data_.held_out());
     }
+    // Asked last, since the programs share the memory.
+    report_ = stepper_.report(usual(), data_.blank(batch_size_));
+  }
+
+  Dict report() const {
+    std::vector<std::string> names;
+    for (const Tensor& weight : usual().step.trained) names.push_back(weight.name());
+    return report_.clone().set("loss", stepper_.objective().loss(), "trained", names,
+                               "trained_elements", trained_elements());
+  }
+
+  void run() {
+    check_budget(trainer_.model, report_, {trainer_.optimizer.state_bytes(), batch_size_, true});
     const size_t tensors = usual().step.trained.size();
     runtime_.log(TN_LOG_INFO, "training ", tensors, " tensors of ", trained_elements(),
                  " weights in all, by ", stepper_.objective().loss(), " and ", settings_.optimizer);
@@ -94,7 +98,7 @@ class Fit {
     return count;
   }
 
-  void prepare(int64_t rows) { prepared_[rows] = &stepper_.prepare(data_.describe(rows)); }
+  void prepare(int64_t rows) { prepared_[rows] = &stepper_.prepare(data_.blank(rows)); }
 
   void run_epoch(int64_t epoch) {
     trainer_.cancellation.throw_if_requested();
@@ -136,10 +140,9 @@ class Fit {
   }
 
   void announce_end() const {
-    const Dict& report = usual().report;
     const Dict figures = Dict::of("peak_bytes", runtime_.memory_usage().peak, "recomputed_ops",
-                                  report.at<int64_t>("recomputed_ops", 0), "fallback_ops",
-                                  report.at<int64_t>("fallback_ops", 0));
+                                  report_.at<int64_t>("recomputed_ops", 0), "fallback_ops",
+                                  report_.at<int64_t>("fallback_ops", 0));
     trainer_.listeners.notify_all(event(TN_ON_TRAINING_END, figures));
   }
 
@@ -152,6 +155,7 @@ class Fit {
   int64_t steps_per_epoch_ = 0;
   std::map<int64_t, const Stepper::Prepared*> prepared_;  ///< by the rows in a batch
   std::optional<Evaluation> evaluation_;
+  Dict report_;
   tn_training_event event_ = sized<tn_training_event>();
 };
 
@@ -176,24 +180,24 @@ tn_error* tn_trainer_add_listener(tn_trainer* trainer, const char* name,
 }
 
 tn_error* tn_trainer_fit(tn_trainer* trainer, const tn_dataset* data, const tn_dataset* held_out) {
-  return guard([&] { Fit(*given(trainer, "the trainer"), data).run(held_out); });
+  return guard([&] { Fit(*given(trainer, "the trainer"), data, held_out).run(); });
 }
 
 tn_error* tn_trainer_evaluate(tn_trainer* trainer, const tn_dataset* data, tn_dict** figures) {
   return guard([&] {
     given(figures, "the result");
     given(trainer, "the trainer");
-    *figures = Evaluation(trainer->model, trainer->settings, *trainer->executor.get(),
-                          BatchReader(data, trainer->model))
-                   .run(trainer->cancellation)
-                   .detach();
+    Evaluation evaluation(trainer->model, trainer->settings, *trainer->executor.get(),
+                          BatchReader(data, trainer->model));
+    evaluation.check_budget(trainer->model);
+    *figures = evaluation.run(trainer->cancellation).detach();
   });
 }
 
 tn_error* tn_trainer_plan(tn_trainer* trainer, const tn_dataset* data, tn_dict** report) {
   return guard([&] {
     given(report, "the result");
-    *report = Fit(*given(trainer, "the trainer"), data).report().detach();
+    *report = Fit(*given(trainer, "the trainer"), data, nullptr).report().detach();
   });
 }
 

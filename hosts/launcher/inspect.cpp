@@ -1,4 +1,5 @@
 // tenon inspect
+#include <cmath>
 #include <iostream>
 #include <map>
 #include <nlohmann/json.hpp>
@@ -97,8 +98,19 @@ std::vector<Row> planned_nodes(const Dict& plan) {
   return nodes;
 }
 
-constexpr const char* plan_figures[] = {"trained_elements", "memory_bytes",   "variable_bytes",
-                                        "arena_bytes",      "recomputed_ops", "fallback_ops"};
+constexpr const char* plan_figures[] = {"trained_elements", "memory_bytes",   "unlimited_bytes",
+                                        "minimum_bytes",    "variable_bytes", "arena_bytes",
+                                        "recomputed_ops",   "fallback_ops"};
+
+/// Budgets from the minimum up, each with the factor by which it is expected to slow a step.
+std::vector<std::pair<int64_t, double>> slowdowns(const Dict& plan) {
+  const auto budgets = plan.at<Shape>("budgets", {});
+  const auto factors = plan.at<std::vector<double>>("slowdowns", {});
+  std::vector<std::pair<int64_t, double>> pairs;
+  for (size_t index = 0; index < std::min(budgets.size(), factors.size()); ++index)
+    pairs.emplace_back(budgets[index], factors[index]);
+  return pairs;
+}
 
 Json values_json(const std::vector<std::pair<std::string, Value>>& values) {
   Json list = Json::array();
@@ -126,6 +138,8 @@ Json plan_json(const Findings& found) {
   for (const char* key : plan_figures) {
     if (found.plan.has(key)) json[key] = found.plan.at<int64_t>(key);
   }
+  for (const auto& [budget, factor] : slowdowns(found.plan))
+    json["budgets"].push_back({{"bytes", budget}, {"slowdown", factor}});
   json["nodes"] = Json::array();
   for (const Row& node : planned_nodes(found.plan)) {
     json["nodes"].push_back({{"name", node[0]}, {"op", node[1]}, {"backend", node[2]}});
@@ -177,6 +191,9 @@ std::vector<Row> plan_rows(const Findings& found) {
     std::ranges::replace(key, '_', ' ');
     rows.push_back({key, is_size ? cat(figure, " (", byte_text(figure), ')') : cat(figure)});
   }
+  for (const auto& [budget, factor] : slowdowns(plan))
+    rows.push_back({"within " + byte_text(budget),
+                    cat("about ", std::round(100 * factor) / 100, " times as slow")});
   std::map<std::string, int64_t> by_backend;
   for (const Row& node : planned_nodes(plan)) ++by_backend[node[2]];
   for (const auto& [backend, count] : by_backend)
@@ -226,7 +243,9 @@ Findings inspect_inference(const Arguments& arguments) {
 
 }  // namespace
 
-void inspect(const Arguments& arguments) {
+void inspect(const Arguments& given) {
+  Arguments arguments = given;
+  arguments.flags.insert(arguments.flags.begin(), {"set", "memory_survey=1", TN_ORIGIN_CALL});
   const bool has_data = arguments.has("data");
   const Findings found = has_data ? inspect_training(arguments) : inspect_inference(arguments);
   if (arguments.has("json")) {

@@ -69,6 +69,25 @@ void print_overview(const std::vector<Command>& commands) {
 
 bool asks_for_help(const std::string& word) { return word == "--help" || word == "-h"; }
 
+/// A budget that loading alone overruns is refused before anything is planned. To name one that
+/// works, the command starts again as a survey, which ends before the first step.
+void perform(const Command& command, Arguments arguments) {
+  try {
+    return command.perform(arguments);
+  } catch (const Error& error) {
+    const std::string_view message = error.what();
+    if (error.code() != TN_OUT_OF_MEMORY || message.find("memory budget") == std::string::npos ||
+        message.find("needs at least") != std::string::npos)
+      throw;
+  }
+  std::erase_if(arguments.flags, [](const Argument& argument) {
+    return argument.flag == "metrics" || argument.flag == "profile";
+  });
+  for (const char* setting : {"memory_survey=1", "log_level=error"})
+    arguments.flags.push_back({"set", setting, TN_ORIGIN_CALL});
+  command.perform(arguments);
+}
+
 void dispatch(std::vector<std::string> words) {
   const std::vector<Command> known = commands();
   const bool helps = !words.empty() && (words[0] == "help" || asks_for_help(words[0]));
@@ -92,7 +111,7 @@ void dispatch(std::vector<std::string> words) {
   if (helps || std::ranges::any_of(words, asks_for_help)) {
     print_help(*command);
   } else {
-    command->perform(parse(*command, {words.begin() + 1, words.end()}));
+    perform(*command, parse(*command, {words.begin() + 1, words.end()}));
   }
 }
 

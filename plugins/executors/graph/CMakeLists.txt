@@ -4,11 +4,15 @@ tenon_add_bundled_plugin(executor_graph
   SOURCES
     arena.cpp
     backends.cpp
+    budget.cpp
     claims.cpp
     compile.cpp
     executor.cpp
+    memory_plan.cpp
     plan.cpp
     profile.cpp
+    recompute.cpp
+    thrift.cpp
     schedule.cpp
     storage.cpp
   PROVIDES executor:graph

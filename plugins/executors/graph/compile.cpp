@@ -267,6 +267,7 @@ class Compiler {
     const Node first = graph_.node(claim.nodes[0]);
     task.name = kernel->name && *kernel->name ? kernel->name : first.op();
     task.label = first->name;
+    task.nodes = std::ssize(claim.nodes);
     for (size_t index = 0; index < inputs.size(); ++index) {
       task.shapes += cat(index ? " " : "", graph_.value(inputs[index]).shape());
       task.bytes_moved += kernel->inputs[index]->bytes;

@@ -1,47 +1,76 @@
 // The graph executor plans a graph once for each set of input shapes, and replays the plan:
 //
-//   specialise -> claims.hpp -> compile.hpp -> schedule.hpp -> storage.hpp -> plan.hpp
-#include <list>
+//   specialise -> claims.hpp -> compile.hpp -> memory_plan.hpp, under budget.hpp -> plan.hpp
 #include <tenon/plugin/executor.hpp>
 
-#include "plan.hpp"
+#include "budget.hpp"
 
 namespace tenon::planner {
 namespace {
 
-class PlannedProgram final : public Program {
+/// The plans of all of an executor's programs.
+class PlanCache {
  public:
-  PlannedProgram(Graph graph, Resources& resources, size_t most_plans)
-      : graph_(std::move(graph)), resources_(resources), most_plans_(most_plans) {}
+  PlanCache(Resources& resources, size_t most_each)
+      : resources_(resources), most_each_(most_each), budget_(resources, plans_) {}
 
-  void run(const tn_run& run) override { plan_for(run.inputs).run(run); }
-  Dict plan(tn_tensor* const* inputs) override { return plan_for(inputs).report().clone(); }
+  void run(const Graph& graph, const tn_run& run) {
+    Plan& plan = find(graph, run.inputs);
+    budget_.admit(plan);
+    plan.run(run);
+  }
+
+  Dict report(const Graph& graph, tn_tensor* const* inputs) {
+    Plan& plan = find(graph, inputs);
+    return plan.report().clone().merge(budget_.report(plan));
+  }
+
+  void forget(const Graph& graph) {
+    plans_.remove_if([&](const Plan& plan) { return plan.is_for(graph); });
+  }
 
  private:
-  Plan& plan_for(tn_tensor* const* handles) {
-    const std::span inputs = borrow(handles, graph_.inputs().size());
-    const auto found = std::find_if(plans_.begin(), plans_.end(),
-                                    [&](const Plan& plan) { return plan.accepts(inputs); });
+  Plan& find(const Graph& graph, tn_tensor* const* handles) {
+    const std::span inputs = borrow(handles, graph.inputs().size());
+    const auto found = std::find_if(plans_.begin(), plans_.end(), [&](const Plan& plan) {
+      return plan.is_for(graph) && plan.accepts(inputs);
+    });
     if (found != plans_.end()) {
       plans_.splice(plans_.begin(), plans_, found);
     } else {
-      if (plans_.size() == most_plans_) plans_.pop_back();
-      plans_.emplace_front(graph_, inputs, resources_);
+      size_t seen = 0;
+      plans_.remove_if(
+          [&](const Plan& plan) { return plan.is_for(graph) && ++seen >= most_each_; });
+      plans_.emplace_front(graph, inputs, resources_);
     }
+    plans_.front().expect(inputs);
     return plans_.front();
   }
 
-  Graph graph_;
   Resources& resources_;
-  size_t most_plans_;
+  size_t most_each_;
   std::list<Plan> plans_;  ///< the last used first
+  Budget budget_;
+};
+
+class PlannedProgram final : public Program {
+ public:
+  PlannedProgram(Graph graph, PlanCache& cache) : graph_(std::move(graph)), cache_(cache) {}
+  ~PlannedProgram() override { cache_.forget(graph_); }
+
+  void run(const tn_run& run) override { cache_.run(graph_, run); }
+  Dict plan(tn_tensor* const* inputs) override { return cache_.report(graph_, inputs); }
+
+ private:
+  Graph graph_;
+  PlanCache& cache_;
 };
 
 class GraphExecutor final : public Executor {
  public:
   GraphExecutor(RuntimeRef runtime, const Dict& options)
       : resources_(runtime),
-        most_plans_(options.at<size_t>("plans")),
+        cache_(resources_, options.at<size_t>("plans")),
         profile_path_(runtime.option_text("profile")) {
     if (!profile_path_.empty()) resources_.profile.emplace();
   }
@@ -54,12 +83,12 @@ class GraphExecutor final : public Executor {
   }
 
   std::unique_ptr<Program> load(const Graph& graph) override {
-    return std::make_unique<PlannedProgram>(graph, resources_, most_plans_);
+    return std::make_unique<PlannedProgram>(graph, cache_);
   }
 
  private:
   Resources resources_;
-  size_t most_plans_;
+  PlanCache cache_;
   std::string profile_path_;
 };
 

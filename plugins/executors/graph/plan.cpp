@@ -30,8 +30,8 @@ Dict report_claims(const ClaimedGraph& claimed, const Backends& backends) {
     claimed.graph.runtime().log(TN_LOG_WARNING, fallbacks,
                                 fallbacks == 1 ? " node falls" : " nodes fall",
                                 " back to the slow reference backend: ", join(fallen));
-  return Dict::of("fallback_ops", fallbacks, "recomputed_ops", 0, "node_names", names, "node_ops",
-                  ops, "node_backends", takers);
+  return Dict::of("fallback_ops", fallbacks, "node_names", names, "node_ops", ops, "node_backends",
+                  takers);
 }
 
 }  // namespace
@@ -42,31 +42,66 @@ Resources::Resources(RuntimeRef owner)
 }
 
 Plan::Plan(const Graph& graph, std::span<const Tensor> inputs, Resources& resources)
-    : resources_(resources), source_(graph.source()) {
+    : resources_(resources),
+      model_(graph),
+      planner_(graph_, resources.backends.devices.size(), resources.planned_device()) {
   for (const Tensor& input : inputs)
     inputs_.push_back(Tensor::placeholder(resources.runtime, input.dtype(), input.shape()));
   const ModeScope inference(resources.runtime, sized<tn_mode>());
   const ClaimedGraph claimed = claim_all(graph.specialize(inputs_), resources.backends);
   graph_ = compile(claimed, resources.backends);
-  const Schedule schedule = make_schedule(graph_);
-  prologue_ = schedule.prologue;
-  storage_ = assign_storage(graph_, schedule, resources.backends.devices.size());
-  bindings_.resize(storage_.blocks.size());
-  kept_.resize(storage_.blocks.size());
-  report_ = report_claims(claimed, resources.backends);
-  report_memory();
+
+  uint64_t variable_bytes = 0;
+  for (const Region& region : graph_.regions)
+    variable_bytes += region.source == Region::Source::variable ? region.bytes : 0;
+  report_ = report_claims(claimed, resources.backends).set("variable_bytes", variable_bytes);
 }
 
-void Plan::report_memory() {
-  uint64_t arenas = 0, variables = 0, rest = 0;
-  for (const uint64_t bytes : storage_.arena_bytes) arenas += bytes;
-  for (const Block& block : storage_.blocks) {
-    if (block.place == Block::Place::arena) continue;
-    (graph_.regions[block.region].source == Region::Source::variable ? variables : rest) +=
-        block.bytes;
+void Plan::expect(std::span<const Tensor> inputs) {
+  inputs_to_come_.clear();
+  for (const Tensor& input : inputs) {
+    const bool is_ready = input.is_data() && input.device() == resources_.runtime.host() &&
+                          is_row_major(input.extents(), input.strides());
+    if (!is_ready) inputs_to_come_.push_back(input.bytes());
   }
-  report_.set("memory_bytes", arenas + variables + rest, "arena_bytes", arenas, "variable_bytes",
-              variables);
+}
+
+Dict Plan::largest_op() const {
+  Dict largest;
+  uint64_t most = 0;
+  for (const Task& task : graph_.tasks) {
+    const uint64_t bytes = task.bytes_moved + task.kernel->scratch_bytes;
+    if (bytes <= most || task.nodes == 0) continue;
+    most = bytes;
+    largest.set("largest_op", task.title(), "largest_op_bytes", bytes);
+  }
+  return largest;
+}
+
+void Plan::adopt(std::optional<MemoryPlan> layout) {
+  layout_ = std::move(layout);
+  bindings_.assign(layout_ ? layout_->storage.blocks.size() : 0, {});
+  release_kept();
+}
+
+uint64_t Plan::kept_bytes(const tn_device* device) const {
+  uint64_t bytes = 0;
+  for (const Buffer& buffer : kept_)
+    bytes += buffer && buffer.device() == device ? buffer.size() : 0;
+  return bytes;
+}
+
+void Plan::release_kept() {
+  kept_.assign(bindings_.size(), {});
+  prologue_version_.reset();
+}
+
+void Plan::acquire_variables() const {
+  for (const Region& region : graph_.regions) {
+    Tensor value;
+    if (region.source == Region::Source::variable && !region.invariant)
+      check(tn_variable_acquire(region.tensor.get(), value.out()));
+  }
 }
 
 bool Plan::accepts(std::span<const Tensor> inputs) const {
@@ -79,6 +114,7 @@ bool Plan::accepts(std::span<const Tensor> inputs) const {
 void Plan::run(const tn_run& run) {
   tn_error* error = guard([&] {
     bind(run);
+    has_run_ = true;
     run_steps(run);
     finish_streams();
   });
@@ -91,11 +127,11 @@ void Plan::run(const tn_run& run) {
 void Plan::grow_arenas() {
   for (DeviceId device = 0; device < resources_.arenas.size(); ++device) {
     Buffer& arena = resources_.arenas[device];
-    if (arena && arena.size() >= storage_.arena_bytes[device]) continue;
+    if (arena && arena.size() >= layout_->storage.arena_bytes[device]) continue;
     tn_device* memory = resources_.backends.devices[device];
     if (std::exchange(arena, {})) tn_device_purge(memory);
-    arena =
-        Buffer::allocate(memory, storage_.arena_bytes[device], resources_.streams[device].get());
+    arena = Buffer::allocate(memory, layout_->storage.arena_bytes[device],
+                             resources_.streams[device].get());
   }
 }
 
@@ -121,13 +157,14 @@ void Plan::bind(const tn_run& run) {
     held_.push_back(std::move(tensor));
   };
   // Weights first: one that is copied out of its file gives the file's pages back.
-  for (BlockId id = 0;
-       id < storage_.blocks.size() && storage_.blocks[id].place == Block::Place::outside; ++id) {
-    hold(id, outside_tensor(storage_.blocks[id].region, run));
+  for (BlockId id = 0; id < layout_->storage.blocks.size() &&
+                       layout_->storage.blocks[id].place == Block::Place::outside;
+       ++id) {
+    hold(id, outside_tensor(layout_->storage.blocks[id].region, run));
   }
   grow_arenas();
-  for (BlockId id = 0; id < storage_.blocks.size(); ++id) {
-    const Block& block = storage_.blocks[id];
+  for (BlockId id = 0; id < layout_->storage.blocks.size(); ++id) {
+    const Block& block = layout_->storage.blocks[id];
     if (block.place == Block::Place::arena) {
       bind(id, resources_.arenas[block.device].get(), block.offset);
     } else if (block.place == Block::Place::kept && !kept_[id]) {
@@ -154,16 +191,17 @@ uint64_t Plan::invariant_version() const {
 }
 
 void Plan::run_steps(const tn_run& run) {
-  const std::span steps(storage_.steps);
-  if (const uint64_t version = prologue_ ? invariant_version() : 0; prologue_version_ != version) {
+  const std::span steps(layout_->storage.steps);
+  if (const uint64_t version = layout_->prologue ? invariant_version() : 0;
+      prologue_version_ != version) {
     prologue_version_.reset();
-    for (const Step& step : steps.first(prologue_)) run_step(step, run);
+    for (const Step& step : steps.first(layout_->prologue)) run_step(step, run);
     finish_streams();
     prologue_version_ = version;
   }
-  for (const Step& step : steps.subspan(prologue_)) run_step(step, run);
-  for (const auto& [variable, value] : storage_.late_updates)
-    copy(host, {variable, 0}, {value, 0}, storage_.blocks[value].bytes);
+  for (const Step& step : steps.subspan(layout_->prologue)) run_step(step, run);
+  for (const auto& [variable, value] : layout_->storage.late_updates)
+    copy(host, {variable, 0}, {value, 0}, layout_->storage.blocks[value].bytes);
 }
 
 void Plan::run_step(const Step& step, const tn_run& run) {
@@ -195,10 +233,7 @@ void Plan::launch(const Task& task, const Step& step) {
                             addresses_.data(), addresses_.data() + step.inputs.size(),
                             address_of(step.scratch)};
   if (tn_error* error = task.kernel->launch(task.kernel->state, &arguments)) {
-    in_context(
-        cat(source_, ": ",
-            task.label.empty() ? task.name : cat("node ", quote(task.label), " (", task.name, ')')),
-        [&] { check(error); });
+    in_context(cat(source(), ": ", task.title()), [&] { check(error); });
   }
 }
 

@@ -4,14 +4,17 @@
 #include <optional>
 #include <tenon/graph.hpp>
 
+#include "memory_plan.hpp"
 #include "profile.hpp"
-#include "storage.hpp"
 
 namespace tenon::planner {
 
 /// What the plans of one executor share.
 struct Resources {
   explicit Resources(RuntimeRef owner);
+
+  /// The one whose budget is planned for: that of the first backend.
+  DeviceId planned_device() const { return backends.order.front().device; }
 
   RuntimeRef runtime;
   Backends backends;
@@ -24,10 +27,32 @@ struct Resources {
 class Plan {
  public:
   Plan(const Graph& graph, std::span<const Tensor> inputs, Resources& resources);
+  Plan(const Plan&) = delete;
+  Plan& operator=(const Plan&) = delete;
 
+  bool is_for(const Graph& graph) const { return graph.get() == model_.get(); }
   bool accepts(std::span<const Tensor> inputs) const;
-  /// As tn_program.plan has it.
+  /// Notes which of a run's inputs will take memory that they do not have yet.
+  void expect(std::span<const Tensor> inputs);
+
+  std::string source() const { return model_.source(); }
+  const TaskGraph& tasks() const { return graph_; }
+  const std::vector<uint64_t>& inputs_to_come() const { return inputs_to_come_; }
+  /// Those figures of tn_program.plan that no budget changes.
   const Dict& report() const { return report_; }
+  Dict largest_op() const;
+
+  MemoryPlanner& planner() { return planner_; }
+  /// Null while it has none that fits.
+  const MemoryPlan* layout() const { return layout_ ? &*layout_ : nullptr; }
+  void adopt(std::optional<MemoryPlan> layout);
+  uint64_t kept_bytes(const tn_device* device) const;
+  void release_kept();
+
+  /// Makes writable those that a run updates.
+  void acquire_variables() const;
+  bool has_run() const { return has_run_; }
+  /// It must have a layout.
   void run(const tn_run& run);
 
  private:
@@ -38,7 +63,6 @@ class Plan {
     tn_address address{};
   };
 
-  void report_memory();
   void grow_arenas();
   void bind(const tn_run& run);
   void bind(BlockId block, tn_buffer* buffer, uint64_t offset);
@@ -52,12 +76,14 @@ class Plan {
   void finish_streams() const;
 
   Resources& resources_;
-  std::string source_;
+  Graph model_;
   Tensors inputs_;  ///< placeholders
+  std::vector<uint64_t> inputs_to_come_;
   TaskGraph graph_;
-  size_t prologue_ = 0;
-  Storage storage_;
   Dict report_;
+  MemoryPlanner planner_;
+  std::optional<MemoryPlan> layout_;
+  bool has_run_ = false;
 
   std::vector<Binding> bindings_;
   std::vector<Buffer> kept_;

@@ -5,8 +5,9 @@ namespace {
 
 class Scheduler {
  public:
-  explicit Scheduler(const TaskGraph& graph)
+  Scheduler(const TaskGraph& graph, Hoisting hoisting)
       : graph_(graph),
+        hoists_(hoisting == Hoisting::on),
         reads_(graph.tasks.size()),
         missing_(graph.tasks.size()),
         done_(graph.tasks.size()),
@@ -14,7 +15,7 @@ class Scheduler {
         readers_left_(graph.regions.size()),
         updater_(graph.regions.size(), none) {
     for (TaskId id = 0; id < graph.tasks.size(); ++id) {
-      if (graph.tasks[id].invariant) {
+      if (hoists_ && graph.tasks[id].invariant) {
         schedule_.order.push_back(id);
         done_[id] = true;
       } else {
@@ -44,7 +45,7 @@ class Scheduler {
     for (const Operand& input : graph_.tasks[id].inputs) {
       const Region& region = graph_.regions[input.region];
       std::vector<TaskId>& readers = readers_[input.region];
-      if (region.invariant || (!readers.empty() && readers.back() == id)) continue;
+      if ((hoists_ && region.invariant) || (!readers.empty() && readers.back() == id)) continue;
       readers.push_back(id);
       ++readers_left_[input.region];
       reads_[id].push_back(input.region);
@@ -99,7 +100,8 @@ class Scheduler {
   }
 
   const TaskGraph& graph_;
-  // By task. Invariant regions do not count.
+  const bool hoists_;
+  // By task. What the prologue leaves does not count.
   std::vector<std::vector<RegionId>> reads_;
   std::vector<size_t> missing_;
   std::vector<bool> done_;
@@ -115,6 +117,20 @@ class Scheduler {
 
 }  // namespace
 
-Schedule make_schedule(const TaskGraph& graph) { return Scheduler(graph).run(); }
+Schedule make_schedule(const TaskGraph& graph, Hoisting hoisting) {
+  return Scheduler(graph, hoisting).run();
+}
+
+std::vector<std::vector<size_t>> last_reads(const TaskGraph& graph, std::span<const TaskId> order) {
+  std::vector<std::vector<size_t>> ends(order.size());
+  std::vector<size_t> last(graph.regions.size(), 0);
+  for (size_t at = order.size(); at-- > 0;) {
+    const Task& task = graph.tasks[order[at]];
+    for (const RegionId output : task.outputs)
+      ends[at].push_back(output == none ? at : std::max(at, std::exchange(last[output], 0)));
+    for (const Operand& input : task.inputs) last[input.region] = std::max(last[input.region], at);
+  }
+  return ends;
+}
 
 }  // namespace tenon::planner

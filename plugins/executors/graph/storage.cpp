@@ -10,17 +10,15 @@ class Assigner {
   Assigner(const TaskGraph& graph, const Schedule& schedule)
       : graph_(graph),
         schedule_(schedule),
+        ends_(last_reads(graph, schedule.order)),
         blocks_of_(graph.regions.size(), none),
-        last_read_(graph.regions.size(), 0),
-        is_read_(graph.regions.size()) {
-    for (size_t at = 0; at < schedule.order.size(); ++at) {
-      for (const Operand& input : graph.tasks[schedule.order[at]].inputs) {
-        last_read_[input.region] = at;
-        is_read_[input.region] = true;
-      }
-    }
+        needed_until_(graph.regions.size(), 0) {
     for (RegionId id = 0; id < graph.regions.size(); ++id) {
       if (!graph.regions[id].is_computed()) blocks_of_[id] = add_block(Block::Place::outside, id);
+    }
+    for (size_t at = 0; at < schedule.order.size(); ++at) {
+      for (const Operand& input : graph.tasks[schedule.order[at]].inputs)
+        needed_until_[input.region] = at + 1;
     }
   }
 
@@ -41,25 +39,13 @@ class Assigner {
         {place, id, graph_.regions[id].device, graph_.regions[id].bytes, now(), now()});
   }
 
-  /// Whether output `index` may be written over `region`, which this task is the last to read.
   bool may_overwrite(const Task& task, size_t index, RegionId region) const {
-    if (task.kind != Task::Kind::kernel || last_read_[region] != now() ||
-        graph_.regions[region].bytes != graph_.regions[task.outputs[index]].bytes)
-      return false;
-    size_t reads = 0;
-    bool allowed = false;
-    for (size_t input = 0; input < task.inputs.size(); ++input) {
-      if (task.inputs[input].region != region) continue;
-      ++reads;
-      allowed = input < 64 && (task.kernel->outputs[index]->overwrites >> input & 1) &&
-                task.inputs[input].offset == 0;
-    }
-    return allowed && reads == 1;
+    return needed_until_[region] == now() + 1 && graph_.may_overwrite(task, index, region);
   }
 
   BlockId place_update(const Task& task, size_t index) {
     const RegionId variable = graph_.regions[task.outputs[index]].replaces;
-    if (!is_read_[variable] || last_read_[variable] < now() || may_overwrite(task, index, variable))
+    if (needed_until_[variable] <= now() || may_overwrite(task, index, variable))
       return blocks_of_[variable];
     const BlockId block = add_block(Block::Place::arena, task.outputs[index]);
     storage_.blocks[block].last = schedule_.order.size();
@@ -70,9 +56,11 @@ class Assigner {
   BlockId place(const Task& task, size_t index, const Step& step) {
     const RegionId id = task.outputs[index];
     const Region& region = graph_.regions[id];
+    const size_t last = ends_[now()][index];
+    needed_until_[id] = last + 1;
     if (region.replaces != none) return place_update(task, index);
     if (region.output != none) return add_block(Block::Place::output, id);
-    if (region.invariant && is_read_[id] && last_read_[id] >= schedule_.prologue)
+    if (now() < schedule_.prologue && last >= schedule_.prologue)
       return add_block(Block::Place::kept, id);
 
     const auto reusable =
@@ -86,7 +74,7 @@ class Assigner {
         });
     const BlockId block = reusable == task.inputs.end() ? add_block(Block::Place::arena, id)
                                                         : blocks_of_[reusable->region];
-    storage_.blocks[block].last = std::max(now(), last_read_[id]);
+    storage_.blocks[block].last = last;
     return block;
   }
 
@@ -108,10 +96,10 @@ class Assigner {
 
   const TaskGraph& graph_;
   const Schedule& schedule_;
-  // By region.
+  const std::vector<std::vector<size_t>> ends_;
+  // By region, as it was last written.
   std::vector<BlockId> blocks_of_;
-  std::vector<size_t> last_read_;
-  std::vector<bool> is_read_;
+  std::vector<size_t> needed_until_;  ///< one past its last read
   Storage storage_;
 };
 

@@ -12,7 +12,7 @@ using RegionId = uint32_t;
 using TaskId = uint32_t;
 inline constexpr uint32_t none = UINT32_MAX;
 
-/// Written once, by one task or from outside.
+/// Written by one task, or from outside.
 struct Region {
   enum class Source { input, constant, variable, computed };
 
@@ -53,12 +53,39 @@ struct Task {
   std::string label{};
   std::string shapes{};
   uint64_t bytes_moved = 0;
+  int64_t nodes = 0;  ///< of the graph
+
+  std::string title() const {
+    return label.empty() ? name : cat("node ", quote(label), " (", name, ')');
+  }
+  /// A guess at its seconds on a small processor. Only the ratios matter, and a timing would make
+  /// plans differ from run to run.
+  double cost() const {
+    return kernel->flops / 150e9 + static_cast<double>(bytes_moved) / 20e9 + 1e-6;
+  }
 };
 
 struct TaskGraph {
   std::vector<Region> regions;
   std::vector<Task> tasks;  ///< in an order in which they can run
   Tensors outputs;          ///< placeholders
+
+  /// Whether the kernel lets output `index` be written over `region`, should nothing else need
+  /// that.
+  bool may_overwrite(const Task& task, size_t index, RegionId region) const {
+    if (task.kind != Task::Kind::kernel ||
+        regions[region].bytes != regions[task.outputs[index]].bytes)
+      return false;
+    size_t reads = 0;
+    bool allowed = false;
+    for (size_t input = 0; input < task.inputs.size(); ++input) {
+      if (task.inputs[input].region != region) continue;
+      ++reads;
+      allowed = input < 64 && (task.kernel->outputs[index]->overwrites >> input & 1) &&
+                task.inputs[input].offset == 0;
+    }
+    return allowed && reads == 1;
+  }
 };
 
 }  // namespace tenon::planner
