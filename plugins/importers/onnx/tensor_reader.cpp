@@ -50,7 +50,7 @@ fs::path locate_weights(const fs::path& model, const fs::path& location) {
   require(!location.empty(), "its data is external, but no file is named");
   expect_inside(location.is_relative() && *location.lexically_normal().begin() != "..");
 
-  const fs::path path = model.parent_path() / location;
+  fs::path path = model.parent_path() / location;
   std::error_code error;
   const fs::path real = fs::canonical(path, error);
   if (error) {

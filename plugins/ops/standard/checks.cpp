@@ -61,18 +61,6 @@ void check_least_rank(const char* what, const Tensor& tensor, int64_t rank) {
   require(tensor.rank() >= rank, what, " must have rank ", rank, " or more, but is ", tensor);
 }
 
-int64_t checked_add(int64_t a, int64_t b) {
-  int64_t result = 0;
-  require(!__builtin_add_overflow(a, b, &result), "a size of ", a, " + ", b, " is too large");
-  return result;
-}
-
-int64_t checked_mul(int64_t a, int64_t b) {
-  int64_t result = 0;
-  require(!__builtin_mul_overflow(a, b, &result), "a size of ", a, " * ", b, " is too large");
-  return result;
-}
-
 bool broadcasts_to(ShapeView from, ShapeView to) {
   return from.size() <= to.size() &&
          std::equal(from.rbegin(), from.rend(), to.rbegin(),

@@ -4,6 +4,8 @@
 
 #include <tenon/plugin/op.hpp>
 
+#include "common/checked_sizes.hpp"
+
 namespace tenon::standard {
 
 using Names = std::vector<std::string_view>;
@@ -22,10 +24,6 @@ void check_types(Types allowed, std::initializer_list<Tensor> tensors);
 void check_shape(const char* what, const Tensor& tensor, ShapeView shape);
 void check_operand(const char* what, const Tensor& tensor, DType dtype, ShapeView shape);
 void check_least_rank(const char* what, const Tensor& tensor, int64_t rank);
-
-/// Fail where the result overflows.
-int64_t checked_add(int64_t a, int64_t b);
-int64_t checked_mul(int64_t a, int64_t b);
 
 bool broadcasts_to(ShapeView from, ShapeView to);
 

@@ -125,16 +125,4 @@ Tensor multiples(RuntimeRef runtime, int64_t count, int64_t step) {
   return result;
 }
 
-int64_t checked_add(int64_t a, int64_t b) {
-  int64_t sum = 0;
-  require(!__builtin_add_overflow(a, b, &sum), "the size ", a, " + ", b, " is too large");
-  return sum;
-}
-
-int64_t checked_mul(int64_t a, int64_t b) {
-  int64_t product = 0;
-  require(!__builtin_mul_overflow(a, b, &product), "the size ", a, " * ", b, " is too large");
-  return product;
-}
-
 }  // namespace tenon::onnx

@@ -7,6 +7,8 @@
 #include <tenon/ops.hpp>
 #include <tenon/plugin/op.hpp>
 
+#include "common/checked_sizes.hpp"
+
 namespace tenon::onnx {
 
 void add_lowerings(const Registrar& registrar);
@@ -59,9 +61,5 @@ Tensor with_trailing_axes(const Tensor& x, int64_t rank);
 Tensor as_matrix(const Tensor& x, int64_t axis);
 /// The int64 constant 0, step, 2 step... of `count` elements.
 Tensor multiples(RuntimeRef runtime, int64_t count, int64_t step);
-
-/// Arithmetic on numbers from a file, which fails where it would overflow.
-int64_t checked_add(int64_t a, int64_t b);
-int64_t checked_mul(int64_t a, int64_t b);
 
 }  // namespace tenon::onnx
