@@ -182,9 +182,9 @@ class Tensor : public Handle<tn_tensor> {
   inline Tensor grad() const;
   inline Tensor detached() const;
 
-  // Defined in index.hpp.
-  inline Tensor operator[](const Index& index) const;
-  inline Tensor index(const std::vector<Index>& indices) const;
+  // Defined in index.hpp. The results are const, since assigning to one would change nothing.
+  inline const Tensor operator[](const Index& index) const;
+  inline const Tensor index(const std::vector<Index>& indices) const;
 
   // Defined in math.hpp: each is the free function of its name, and to() is cast().
   inline Tensor to(DType dtype) const;

@@ -89,14 +89,19 @@ inline Tensor operator-(const Tensor& a, const Tensor& b) { return sub(a, b); }
 inline Tensor operator*(const Tensor& a, const Tensor& b) { return mul(a, b); }
 inline Tensor operator/(const Tensor& a, const Tensor& b) { return div(a, b); }
 
-// A number takes the tensor's type.
-inline Tensor operator+(const Tensor& a, double b) { return add(a, scalar_like(a, b)); }
-inline Tensor operator-(const Tensor& a, double b) { return sub(a, scalar_like(a, b)); }
-inline Tensor operator*(const Tensor& a, double b) { return mul(a, scalar_like(a, b)); }
-inline Tensor operator/(const Tensor& a, double b) { return div(a, scalar_like(a, b)); }
-inline Tensor operator+(double a, const Tensor& b) { return add(scalar_like(b, a), b); }
-inline Tensor operator-(double a, const Tensor& b) { return sub(scalar_like(b, a), b); }
-inline Tensor operator*(double a, const Tensor& b) { return mul(scalar_like(b, a), b); }
-inline Tensor operator/(double a, const Tensor& b) { return div(scalar_like(b, a), b); }
+/// A number takes the tensor's type, which must not cut off a fraction.
+inline Tensor operand_like(const Tensor& x, double number) {
+  require(is_floating(x.dtype()) || __builtin_trunc(number) == number, "a tensor of ", x.dtype(),
+          " cannot be combined with ", number, "; cast it to a floating-point type first");
+  return scalar_like(x, number);
+}
+inline Tensor operator+(const Tensor& a, double b) { return add(a, operand_like(a, b)); }
+inline Tensor operator-(const Tensor& a, double b) { return sub(a, operand_like(a, b)); }
+inline Tensor operator*(const Tensor& a, double b) { return mul(a, operand_like(a, b)); }
+inline Tensor operator/(const Tensor& a, double b) { return div(a, operand_like(a, b)); }
+inline Tensor operator+(double a, const Tensor& b) { return add(operand_like(b, a), b); }
+inline Tensor operator-(double a, const Tensor& b) { return sub(operand_like(b, a), b); }
+inline Tensor operator*(double a, const Tensor& b) { return mul(operand_like(b, a), b); }
+inline Tensor operator/(double a, const Tensor& b) { return div(operand_like(b, a), b); }
 
 }  // namespace tenon
