@@ -48,6 +48,7 @@ add_library(tenon SHARED
   tensor/deferred.cpp
   tensor/dict.cpp
   tensor/interpreter.cpp
+  tensor/list.cpp
   tensor/tensor.cpp
   tensor/variable.cpp
   training/batches.cpp

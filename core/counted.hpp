@@ -19,7 +19,8 @@ class Counted {
   static void release(const Object* object) noexcept {
     if (object && object->count_.fetch_sub(1, std::memory_order_acq_rel) == 1) delete object;
   }
-  bool is_shared() const noexcept { return count_.load(std::memory_order_acquire) > 1; }
+  uint64_t references() const noexcept { return count_.load(std::memory_order_acquire); }
+  bool is_shared() const noexcept { return references() > 1; }
 
  protected:
   ~Counted() = default;

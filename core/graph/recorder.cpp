@@ -121,7 +121,7 @@ Recorder::~Recorder() {
   }
 }
 
-Tensor Recorder::make_symbol(const Tensor& like) const {
+Tensor Recorder::make_symbol(const Tensor& like) {
   Tensor symbol = Tensor::placeholder(runtime_, like.dtype(), like.shape());
   symbol.get()->info.kind = TN_TENSOR_SYMBOL;
   symbol.get()->symbol.recorder = this;

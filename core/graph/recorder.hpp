@@ -56,7 +56,7 @@ class Recorder : public Builder {
   };
   class Writer;
 
-  Tensor make_symbol(const Tensor& like) const;
+  Tensor make_symbol(const Tensor& like);
   Variable& entry_for(const Tensor& variable);
 
   Runtime runtime_;

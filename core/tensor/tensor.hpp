@@ -22,7 +22,7 @@ struct VariableState {
 
 /// Where a symbol stands in its trace. All null once the trace has ended.
 struct SymbolState {
-  const Recorder* recorder = nullptr;
+  Recorder* recorder = nullptr;
   const tn_call* origin = nullptr;
   uint64_t output = 0;
 };
@@ -41,6 +41,7 @@ struct tn_tensor : tenon::core::Counted<tn_tensor> {
   tenon::Buffer buffer;
   std::unique_ptr<tenon::core::VariableState> variable;
   tenon::core::SymbolState symbol;
+  tenon::Tensors items;  ///< of a list
   tenon::core::DeferredState deferred;
   /// In an alias, which has a history of its own and all else of another tensor: that tensor, which
   /// is neither an alias nor a variable. `info` is a copy of its.

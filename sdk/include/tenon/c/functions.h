@@ -192,4 +192,6 @@
   X(tn_raw_free)                  \
   X(tn_backend_at)                \
   X(tn_register_op)               \
-  X(tn_register_rewrite)
+  X(tn_register_rewrite)          \
+  X(tn_list_create)               \
+  X(tn_list_items)

@@ -11,12 +11,15 @@ typedef struct tn_session tn_session;
 TN_API tn_error* TN_FN(tn_session_create)(tn_graph* model, tn_session** session);
 TN_API void TN_FN(tn_session_release)(tn_session* session);
 
-/* Tensors by name, checked against the model. The key "" stands for a model's only input. The
- * outputs are row-major data on the host. */
+/* Tensors by name, checked against the model. The key "" stands for a model's only input. The name
+ * of any other value puts the tensor in its place, and an input that the outputs do not need may be
+ * left out. The outputs are row-major data on the host. */
 TN_API tn_error* TN_FN(tn_session_run)(tn_session* session, const tn_dict* inputs,
                                        tn_dict** outputs);
 
-/* Plans such a run, for which placeholders will do, and reports as tn_program.plan does. */
+/* Plans such a run, for which placeholders will do, and reports as tn_program.plan does. If shapes
+ * or branches depend on the data, the list "data_dependent" names the nodes that were found to;
+ * with placeholders the plan then ends at the first. */
 TN_API tn_error* TN_FN(tn_session_plan)(tn_session* session, const tn_dict* inputs,
                                         tn_dict** report);
 

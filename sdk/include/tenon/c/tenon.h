@@ -23,6 +23,7 @@
 #include <tenon/c/error.h>
 #include <tenon/c/factory.h>
 #include <tenon/c/graph.h>
+#include <tenon/c/list.h>
 #include <tenon/c/memory.h>
 #include <tenon/c/memory_manager.h>
 #include <tenon/c/model.h>

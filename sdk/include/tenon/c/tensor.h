@@ -31,7 +31,8 @@ enum {
   TN_TENSOR_VARIABLE = 2,    /* a named place that holds one value after another */
   TN_TENSOR_SYMBOL = 3,      /* a value in a trace, known only when the graph runs */
   TN_TENSOR_PLACEHOLDER = 4, /* a type and a shape, and nothing more */
-  TN_TENSOR_DEFERRED = 5     /* the result of an eager op: see eager.h */
+  TN_TENSOR_DEFERRED = 5,    /* the result of an eager op: see eager.h */
+  TN_TENSOR_LIST = 6         /* other tensors: see list.h */
 };
 
 typedef struct tn_tensor_info {
@@ -84,7 +85,8 @@ TN_API const tn_tensor_info* TN_FN(tn_tensor_describe)(const tn_tensor* tensor);
 TN_API tn_device* TN_FN(tn_tensor_device)(tn_tensor* tensor);
 
 /* The present value as row-major data on the host or on a device, copied only if it must be. Both
- * wait for it. TN_UNSUPPORTED for a symbol or a placeholder. */
+ * wait for it. TN_UNSUPPORTED for a placeholder; and for a symbol, unless a session or a trainer is
+ * specialising its model, which then runs as far as that value. */
 TN_API tn_error* TN_FN(tn_tensor_to_host)(tn_tensor* tensor, tn_tensor** host);
 TN_API tn_error* TN_FN(tn_tensor_to_device)(tn_tensor* tensor, tn_device* device, tn_tensor** data);
 
