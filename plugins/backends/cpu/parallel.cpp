@@ -49,9 +49,13 @@ void detail::run_workers(int workers, void (*call)(const void* body, int worker)
     call(body, 0);
     return;
   }
+  // libgomp ends the threads that a smaller team leaves out, and would start them again for the
+  // next kernel. So the team never shrinks, and its spare members only pass the barrier.
+  static thread_local int team = 0;
+  team = std::max(team, workers);
   std::exception_ptr failure;
   int failed = workers;
-#pragma omp parallel for num_threads(workers) schedule(static, 1)
+#pragma omp parallel for num_threads(team) schedule(static, 1)
   for (int worker = 0; worker < workers; ++worker) {
     try {
       const FlushDenormals flush;

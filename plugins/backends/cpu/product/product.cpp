@@ -6,7 +6,8 @@ namespace tenon::cpu {
 namespace {
 
 constexpr int64_t deepest_block = 384;
-// Rows that are packed together, if they have to be: three cache lines of each column.
+// A transposed left operand is fetched, and if need be packed, three cache lines of a column at
+// once.
 constexpr int64_t strip_rows = 8 * tile_rows;
 
 // Processors with AVX-512 have a second-level cache of 1 MiB or more, and others 512 KiB or less.
@@ -30,7 +31,7 @@ Product::Product(Isa isa, int64_t rows, int64_t columns, int64_t depth, int64_t 
     : kernels_(&block_kernels(isa)), rows_(rows), columns_(columns), depth_(depth) {
   choose_parts(parts);
   const int64_t width = kernels_->panel_width;
-  block_depth_ = even_piece(depth, deepest_block, 16);
+  block_depth_ = even_piece(depth, deepest_block, line_floats);
   // Nothing hides the wait for a part's first section. Where the left operand can stay in the
   // cache instead, sections are narrow.
   const bool is_short = rows / row_parts_ * block_depth_ <= block_floats(isa) / 2;
@@ -106,8 +107,8 @@ void Product::run_section(const Operands& operands, Range rows, Section section,
                           float* scratch, const Epilogue& epilogue) const {
   const auto [depths, columns] = section;
   const Panels right = right_panels(operands, rows, section, scratch + block_depth_ * strip_rows);
-  // A transposed operand is read a cache line at each step. At such a stride, those lines all fall
-  // into a few of the cache's sets.
+  // A transposed operand is read a cache line at each step. Where those lines are a multiple of
+  // 2 KiB apart, they all fall into a few of the cache's sets.
   const bool is_transposed = operands.left.column_stride > 1 && operands.left.row_stride == 1;
   const bool packs_left = is_transposed && operands.left.column_stride % 512 == 0;
   const int64_t strip = is_transposed ? strip_rows : tile_rows;
