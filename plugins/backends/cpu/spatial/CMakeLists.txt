@@ -10,6 +10,7 @@ target_sources(cpu PRIVATE
   channel_sum.cpp
   conv/block_product.cpp
   conv/convolution.cpp
+  conv/depthwise.cpp
   conv/direct.cpp
   conv/onednn.cpp
   conv/winograd.cpp

@@ -69,6 +69,26 @@ void sum(const float* plane, int64_t pixels, double* totals) {
   }
 }
 
+void correlate(const float* x, int64_t stride, const float* y, std::span<const Overlap> overlaps,
+               float* sums) {
+  const int64_t step = stride * block;
+  for (const Overlap& overlap : overlaps) {
+    int64_t from = overlap.x * block;
+    const float* next = y + overlap.y * block;
+    const float* end = next + overlap.count * block;
+    // Two chains of sums, to keep the multipliers busy.
+    Block even = splat(0);
+    Block odd = splat(0);
+    for (; end - next > block; next += 2 * block, from += 2 * step) {
+      even = hn::MulAdd(load(x + from), load(next), even);
+      odd = hn::MulAdd(load(x + from + step), load(next + block), odd);
+    }
+    if (next < end) even = hn::MulAdd(load(x + from), load(next), even);
+    store(load(sums) + (even + odd), sums);
+    sums += block;
+  }
+}
+
 void finish(const Epilogue& epilogue, Channels channels, float* y, int64_t offset, int64_t pixels) {
   const BlockEpilogue finished(epilogue, channels);
   for (const int64_t end = offset + pixels * block; offset < end; offset += block) {
@@ -76,7 +96,7 @@ void finish(const Epilogue& epilogue, Channels channels, float* y, int64_t offse
   }
 }
 
-constexpr PlaneLoops loops{interleave, deinterleave, sum, finish};
+constexpr PlaneLoops loops{interleave, deinterleave, sum, correlate, finish};
 
 }  // namespace
 }  // namespace tenon::cpu::spatial::HWY_NAMESPACE

@@ -1,6 +1,7 @@
 #include "spatial/conv/convolution.hpp"
 
 #include "fusion.hpp"
+#include "spatial/conv/depthwise.hpp"
 #include "spatial/conv/direct.hpp"
 #include "spatial/conv/onednn.hpp"
 #include "spatial/conv/winograd.hpp"
@@ -8,11 +9,12 @@
 namespace tenon::cpu::spatial {
 namespace {
 
-enum class Method { none, winograd, direct, onednn };
+enum class Method { none, winograd, direct, depthwise, onednn };
 
 Method choose_method(const Machine& machine, const Convolution& conv) {
   if (suits_winograd(machine, conv)) return Method::winograd;
   if (suits_direct(machine, conv)) return Method::direct;
+  if (suits_depthwise(conv)) return Method::depthwise;
   if (suits_onednn(machine, conv)) return Method::onednn;
   return can_run_direct(machine, conv) ? Method::direct : Method::none;
 }
@@ -86,6 +88,7 @@ std::unique_ptr<Kernel> prepare_convolution(const Machine& machine, const Group&
   switch (choose_method(machine, conv)) {
     case Method::winograd: return prepare_winograd(machine, group, conv);
     case Method::direct: return prepare_direct(machine, group, conv);
+    case Method::depthwise: return prepare_depthwise(machine, group, conv);
     default: return prepare_onednn(machine, group, conv);
   }
 }

@@ -1,6 +1,7 @@
 #include "spatial/conv/direct.hpp"
 
 #include "spatial/conv/block_product.hpp"
+#include "spatial/conv/partial_sums.hpp"
 #include "spatial/plane_loops.hpp"
 
 namespace tenon::cpu::spatial {
@@ -127,8 +128,14 @@ class Forward final : public DirectKernel {
     float* y = launch.out<float>();
     for_each_chunk(launch, [&](const float* image, Offsets pixels, int64_t start, int /*worker*/,
                                bool /*is_first*/) {
-      multiply_({image, pixels, taps_, weights_.in(launch), filter_block_size(), y + start,
-                 result_.plane_size(), result_.blocks()});
+      multiply_({.a = image,
+                 .rows = pixels,
+                 .depth = taps_,
+                 .b = weights_.in(launch),
+                 .b_stride = filter_block_size(),
+                 .c = y + start,
+                 .c_stride = result_.plane_size(),
+                 .blocks = result_.blocks()});
       for (int64_t block = 0; block < result_.blocks(); ++block) {
         // An infinite x times a filter's padding is not 0.
         const Channels channels = result_.channels_of(block);
@@ -146,31 +153,30 @@ class Forward final : public DirectKernel {
 class BackwardWeights final : public DirectKernel {
  public:
   BackwardWeights(const Machine& machine, const Group& group, const Convolution& conv)
-      : DirectKernel(machine, group, conv),
-        size_(result_.blocks() * filter_block_size()),
-        partials_(reserve(size_, workers_ - 1)) {}
+      : DirectKernel(machine, group, conv) {
+    const int64_t size = result_.blocks() * filter_block_size();
+    sums_ = {workers_, size, reserve(size, workers_ - 1)};
+  }
 
   void launch(const Launch& launch) override {
-    float* total = launch.out<float>();
     for_each_chunk(
         launch, [&](const float* image, Offsets pixels, int64_t start, int worker, bool is_first) {
-          multiply_({image, taps_, pixels, y_.in(launch) + start, result_.plane_size(),
-                     worker == 0 ? total : partials_.in(launch, worker - 1), filter_block_size(),
-                     result_.blocks(), !is_first, std::ssize(pixels) * result_.block});
+          multiply_({.a = image,
+                     .rows = taps_,
+                     .depth = pixels,
+                     .b = y_.in(launch) + start,
+                     .b_stride = result_.plane_size(),
+                     .c = sums_.of(launch, worker),
+                     .c_stride = filter_block_size(),
+                     .blocks = result_.blocks(),
+                     .accumulate = !is_first,
+                     .b_ahead = std::ssize(pixels) * result_.block});
         });
-    parallel_for(workers_, size_, [&](Range range, int /*worker*/) {
-      for (int part = 0; part + 1 < workers_; ++part) {
-        const float* partial = partials_.in(launch, part);
-#pragma omp simd
-        for (int64_t index = range.begin; index < range.end; ++index)
-          total[index] += partial[index];
-      }
-    });
+    sums_.add_up(launch);
   }
 
  private:
-  int64_t size_;
-  Scratch partials_;
+  PartialSums sums_{};
 };
 
 }  // namespace
@@ -178,7 +184,7 @@ class BackwardWeights final : public DirectKernel {
 bool can_run_direct(const Machine& machine, const Convolution& conv) {
   if (conv.pass == Pass::backward_data || conv.groups != 1) return false;
   const Blocked padded(padded_shape(conv), block_of_x(machine, conv));
-  return padded.blocks() * padded.plane_size() <= INT32_MAX;
+  return padded.pixels <= INT32_MAX / (padded.blocks() * padded.block);
 }
 
 bool suits_direct(const Machine& machine, const Convolution& conv) {

@@ -76,8 +76,7 @@ class Invocation {
   static constexpr int output = -1;
   /// `operand` is an input's index, or `output`.
   void add(const dnnl::primitive_desc_base& desc, int argument, int operand) {
-    memories_.emplace_back(desc.query_md(dnnl::query::exec_arg_md, argument), engine(),
-                           nullptr);
+    memories_.emplace_back(desc.query_md(dnnl::query::exec_arg_md, argument), engine(), nullptr);
     arguments_.push_back({argument, memories_.back().get()});
     operands_.push_back(operand);
   }

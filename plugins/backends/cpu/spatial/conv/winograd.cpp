@@ -329,7 +329,7 @@ bool suits_winograd(const Machine& machine, const Convolution& conv) {
   const int64_t tiles = tile_count(tiled);
   const int64_t pixels = tiled[0] * tiled[2] * tiled[3];
   const auto [narrow, wide] = std::minmax(conv.x.shape[1], conv.y.shape[1]);
-  const bool fits_offsets = wide * wide * machine.threads < INT32_MAX / 2;
+  const bool fits_offsets = wide < INT32_MAX / 2 / wide / machine.threads;
   return narrow >= 16 && tiles >= 2 * row_group && 2 * pixels >= tiles * tile_size * tile_size &&
          fits_offsets;
 }
