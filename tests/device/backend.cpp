@@ -81,8 +81,8 @@ class TestBackend final : public Backend {
     for (size_t index = 0; index < count; ++index)
       offered.push_back(&stated.emplace_back(layouts.emplace_back(group.offered(index)).to_c()));
     const std::vector<uint8_t> invariant(count, 0);
-    const tn_group request{sizeof request,         group.graph().get(),   group.nodes().data(),
-                           group.nodes().size(),   group.inputs().data(), count,
+    const tn_group request{sizeof request,         group.graph().get(),    group.nodes().data(),
+                           group.nodes().size(),   group.inputs().data(),  count,
                            group.outputs().data(), group.outputs().size(), offered.data(),
                            invariant.data()};
     Instance<tn_kernel> made;
@@ -106,8 +106,13 @@ class TestBackend final : public Backend {
   std::unique_ptr<Kernel> convert(const Conversion& conversion) override {
     const tn_layout from = conversion.from.to_c();
     const tn_layout to = conversion.to.to_c();
-    const tn_conversion request{sizeof request, tenon::to_c(conversion.dtype), 0,
-                                conversion.shape.size(), conversion.shape.data(), &from, &to};
+    const tn_conversion request{sizeof request,
+                                tenon::to_c(conversion.dtype),
+                                0,
+                                conversion.shape.size(),
+                                conversion.shape.data(),
+                                &from,
+                                &to};
     Instance<tn_kernel> made;
     check(reference_->convert(reference_->state, &request, made.out()));
     return made->launch ? std::make_unique<DeviceKernel>(machine_, std::move(made)) : nullptr;

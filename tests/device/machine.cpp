@@ -26,7 +26,8 @@ struct Machine::Queue {
   };
 
   void push(std::function<void()> work, Event recorded = {}, Event awaited = {}) {
-    jobs.push_back({Clock::now() + latency, std::move(work), std::move(recorded), std::move(awaited)});
+    jobs.push_back(
+        {Clock::now() + latency, std::move(work), std::move(recorded), std::move(awaited)});
     ++issued;
   }
 
@@ -78,13 +79,13 @@ void Machine::offer_memory(bool is_complete) {
   };
   driver_.allocate_pinned = [](void* state, uint64_t bytes, void** memory) {
     return guard([&] {
-      *memory = operator new(bytes, std::align_val_t{TN_ALIGNMENT});
+      *memory = operator new (bytes, std::align_val_t{TN_ALIGNMENT});
       const std::lock_guard lock(of(state).mutex_);
       of(state).counts_.pinned_bytes += bytes;
     });
   };
   driver_.free_pinned = [](void* state, void* memory, uint64_t bytes) {
-    operator delete(memory, std::align_val_t{TN_ALIGNMENT});
+    operator delete (memory, std::align_val_t{TN_ALIGNMENT});
     const std::lock_guard lock(of(state).mutex_);
     of(state).counts_.pinned_bytes -= bytes;
   };

@@ -34,7 +34,9 @@ class Machine final : public TestDevice {
   struct Stream;
   using Event = std::shared_ptr<Mark>;
 
-  static Machine& of(void* state) { return static_cast<Machine&>(*static_cast<TestDevice*>(state)); }
+  static Machine& of(void* state) {
+    return static_cast<Machine&>(*static_cast<TestDevice*>(state));
+  }
   void offer_memory(bool is_complete);
   void offer_streams();
 

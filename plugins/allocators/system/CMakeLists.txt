@@ -1,0 +1,1 @@
+tenon_add_bundled_plugin(allocator_system SOURCES system.cpp PROVIDES allocator:system)
