@@ -24,6 +24,18 @@ function(tenon_add_test name)
                        PROPERTIES TIMEOUT 600)
 endfunction()
 
+# tenon_test_on_device(<name> [<gtest filter>]): runs its tests again, with the test device first.
+function(tenon_test_on_device name)
+  add_dependencies(${name} test_device)
+  set(filter "*")
+  if(ARGC GREATER 1)
+    set(filter ${ARGV1})
+  endif()
+  add_test(NAME ${name}.OnTheTestDevice COMMAND ${name} --gtest_filter=${filter})
+  set_tests_properties(${name}.OnTheTestDevice PROPERTIES
+    ENVIRONMENT "TENON_BACKEND=test\\;reference" TIMEOUT 600)
+endfunction()
+
 # The tests mirror the tree.
 file(GLOB_RECURSE suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CMakeLists.txt)
 list(REMOVE_ITEM suites CMakeLists.txt)

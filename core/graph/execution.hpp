@@ -2,6 +2,7 @@
 #pragma once
 
 #include <tenon/graph.hpp>
+#include <tenon/workspace.hpp>
 
 #include "autograd/context.hpp"
 
@@ -14,6 +15,7 @@ class LoadedProgram {
   LoadedProgram() = default;
   LoadedProgram(const tn_executor& executor, const Graph& graph)
       : runtime_(graph.info().runtime), output_count_(graph.outputs().size()) {
+    const OutsideWorkspaces outside{RuntimeRef(runtime_)};
     check(executor.load(executor.state, graph.get(), program_.out()));
     if (!program_->run) fail(TN_INTERNAL, "the executor gave a program that cannot be run");
   }
@@ -21,6 +23,7 @@ class LoadedProgram {
   Tensors run(std::span<const Tensor> inputs, Observer observe = nullptr,
               void* context = nullptr) const {
     const RecordingScope pause(RuntimeRef(runtime_), false);
+    const OutsideWorkspaces outside{RuntimeRef(runtime_)};
     Tensors outputs(output_count_);
     const tn_run run{sizeof run, handles(inputs), out_handles(outputs), observe, context};
     check(program_->run(program_->state, &run));
@@ -28,6 +31,7 @@ class LoadedProgram {
   }
 
   Dict plan(std::span<const Tensor> inputs) const {
+    const OutsideWorkspaces outside{RuntimeRef(runtime_)};
     Dict report;
     if (program_->plan) check(program_->plan(program_->state, handles(inputs), report.out()));
     return report;

@@ -218,6 +218,7 @@ bool Arena::place(tn_buffer& buffer, std::unique_lock<std::mutex>& lock) {
   const uint64_t position = start();
   buffer.source = tn_buffer::Source::arena;
   buffer.address = {memory_.memory, memory_.offset + position % capacity_};
+  if (device()->is_host) buffer.address = {host_pointer(buffer.address), 0};
   admit(buffer, position);
   head_ = position + length;
   used_ += length;

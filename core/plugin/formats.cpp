@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <tenon/builder.hpp>
 #include <tenon/graph.hpp>
+#include <tenon/workspace.hpp>
 
 #include "arguments.hpp"
 #include "runtime.hpp"
@@ -95,6 +96,7 @@ tn_graph* imported(tn_runtime* runtime, const char* source, Load load) {
 tn_error* tn_model_load(tn_runtime* runtime, const char* source, const char* importer,
                         const tn_dict* sizes, tn_graph** model) {
   return guard([&] {
+    const OutsideWorkspaces outside(RuntimeRef(given(runtime, "the runtime")));
     given(model, "the result");
     const auto chosen = by_probe<tn_importer>(runtime, TN_IMPORTER_INTERFACE, importer, source);
     *model = imported(runtime, source, [&](tn_graph** graph) {
@@ -106,6 +108,7 @@ tn_error* tn_model_load(tn_runtime* runtime, const char* source, const char* imp
 tn_error* tn_model_load_bytes(tn_runtime* runtime, const void* data, uint64_t size,
                               const char* importer, tn_graph** model) {
   return guard([&] {
+    const OutsideWorkspaces outside(RuntimeRef(given(runtime, "the runtime")));
     constexpr const char* source = "the model in memory";
     given(model, "the result");
     require(data && size, source, " is empty");
@@ -153,6 +156,7 @@ tn_error* tn_model_check_save(tn_graph* model, const char* path, const char* exp
 tn_error* tn_dataset_open(tn_runtime* runtime, const char* path, const char* labels,
                           const char* format, tn_dataset* dataset) {
   return guard([&] {
+    const OutsideWorkspaces outside(RuntimeRef(given(runtime, "the runtime")));
     const auto chosen = by_probe<tn_dataset_format>(runtime, TN_DATASET_INTERFACE, format, path);
     check(offered(chosen->open, path, "open a dataset")(chosen->state, path, labels,
                                                         given(dataset, "the result")));
@@ -162,6 +166,7 @@ tn_error* tn_dataset_open(tn_runtime* runtime, const char* path, const char* lab
 tn_error* tn_tensors_read(tn_runtime* runtime, const char* path, const char* name,
                           const char* format, tn_graph* model, tn_dict** tensors) {
   return guard([&] {
+    const OutsideWorkspaces outside(RuntimeRef(given(runtime, "the runtime")));
     const auto chosen = by_probe<tn_dataset_format>(runtime, TN_DATASET_INTERFACE, format, path);
     check(offered(chosen->read, path, "read whole tensors")(chosen->state, path, name, model,
                                                             given(tensors, "the result")));

@@ -78,7 +78,8 @@ double step(tn_trainer& trainer, const Dict& named) {
 
 tn_error* tn_trainer_step(tn_trainer* trainer, const tn_dict* batch, double* loss) {
   return guard([&] {
-    const double found = step(*given(trainer, "the trainer"), Dict(batch));
+    const OutsideWorkspaces outside(given(trainer, "the trainer")->model.runtime());
+    const double found = step(*trainer, Dict(batch));
     if (loss) *loss = found;
   });
 }

@@ -72,6 +72,7 @@ void Stepper::run(const Prepared& prepared, const Batch& batch, tn_training_even
   require(std::isfinite(event.loss), "the loss is ", event.loss, " at iteration ", event.iteration,
           "; look for such values in the data, or try a lower learning rate");
 
+  tn_gc_occasionally(trainer_.model.runtime().get());
   const Clock::time_point now = Clock::now();
   event.milliseconds =
       std::chrono::duration<double, std::milli>(now - std::exchange(last_step_ended_, now)).count();

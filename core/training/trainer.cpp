@@ -164,7 +164,8 @@ class Fit {
 tn_error* tn_trainer_create(tn_graph* model, const tn_dict* settings, tn_trainer** trainer) {
   return guard([&] {
     given(trainer, "the result");
-    *trainer = new tn_trainer(given(model, "the model"), Dict(settings));
+    const OutsideWorkspaces outside(Graph(given(model, "the model")).runtime());
+    *trainer = new tn_trainer(model, Dict(settings));
   });
 }
 
@@ -180,13 +181,16 @@ tn_error* tn_trainer_add_listener(tn_trainer* trainer, const char* name,
 }
 
 tn_error* tn_trainer_fit(tn_trainer* trainer, const tn_dataset* data, const tn_dataset* held_out) {
-  return guard([&] { Fit(*given(trainer, "the trainer"), data, held_out).run(); });
+  return guard([&] {
+    const OutsideWorkspaces outside(given(trainer, "the trainer")->model.runtime());
+    Fit(*trainer, data, held_out).run();
+  });
 }
 
 tn_error* tn_trainer_evaluate(tn_trainer* trainer, const tn_dataset* data, tn_dict** figures) {
   return guard([&] {
     given(figures, "the result");
-    given(trainer, "the trainer");
+    const OutsideWorkspaces outside(given(trainer, "the trainer")->model.runtime());
     Evaluation evaluation(trainer->model, trainer->settings, *trainer->executor.get(),
                           BatchReader(data, trainer->model));
     evaluation.check_budget(trainer->model);
@@ -197,7 +201,8 @@ tn_error* tn_trainer_evaluate(tn_trainer* trainer, const tn_dataset* data, tn_di
 tn_error* tn_trainer_plan(tn_trainer* trainer, const tn_dataset* data, tn_dict** report) {
   return guard([&] {
     given(report, "the result");
-    *report = Fit(*given(trainer, "the trainer"), data, nullptr).report().detach();
+    const OutsideWorkspaces outside(given(trainer, "the trainer")->model.runtime());
+    *report = Fit(*trainer, data, nullptr).report().detach();
   });
 }
 

@@ -1,0 +1,1 @@
+tenon_add_test(allocator_tests SOURCES allocators_test.cpp DEPENDS test_device)
