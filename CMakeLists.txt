@@ -4,6 +4,8 @@ project(Tenon VERSION 0.1.0 LANGUAGES C CXX)
 option(TENON_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TENON_WERROR "Treat warnings as errors" OFF)
 set(TENON_SANITIZERS "" CACHE STRING "For -fsanitize=, as in address,undefined")
+set(TENON_ONLY "" CACHE STRING
+    "A regular expression: only the plugins, hosts and tests whose folders it matches are built")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -46,10 +48,19 @@ endif()
 
 find_package(Threads REQUIRED)
 
+# add_subdirectory(), unless TENON_ONLY leaves the folder out.
+function(tenon_add_part folder)
+  cmake_path(ABSOLUTE_PATH folder)
+  cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR} OUTPUT_VARIABLE name)
+  if(NOT TENON_ONLY OR name MATCHES "${TENON_ONLY}")
+    add_subdirectory(${folder})
+  endif()
+endfunction()
+
 add_subdirectory(sdk)
 add_subdirectory(core)
 add_subdirectory(plugins)
-add_subdirectory(hosts)
+tenon_add_part(hosts)
 if(TENON_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

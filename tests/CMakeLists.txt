@@ -41,5 +41,5 @@ file(GLOB_RECURSE suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} 
 list(REMOVE_ITEM suites CMakeLists.txt)
 foreach(suite IN LISTS suites)
   cmake_path(GET suite PARENT_PATH folder)
-  add_subdirectory(${folder})
+  tenon_add_part(${folder})
 endforeach()
