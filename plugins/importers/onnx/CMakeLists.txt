@@ -16,4 +16,4 @@ tenon_add_bundled_plugin(importer_onnx
     lowerings/spatial.cpp
     lowerings/views.cpp
   PROVIDES importer:onnx op:onnx
-  LIBRARIES tenon_onnx_schema)
+  LIBRARIES tenon_lowering tenon_onnx_schema)

@@ -6,18 +6,6 @@
 namespace tenon::onnx {
 namespace {
 
-Tensor is_positive(const Tensor& x) { return greater(x, scalar_like(x, 0)); }
-
-Tensor leaky(const Tensor& x, const Tensor& slope) { return where(is_positive(x), x, x * slope); }
-
-/// The branch not taken must not overflow, or its gradient of 0 would turn into NaN.
-Tensor elu(const Tensor& x, double alpha) {
-  const Tensor positive = is_positive(x);
-  return where(positive, x, alpha * (exp(where(positive, scalar_like(x, 0), x)) - 1));
-}
-
-Tensor softplus(const Tensor& x) { return maximum(x, scalar_like(x, 0)) + log1p(exp(-abs(x))); }
-
 Tensor hard_sigmoid(const Tensor& x, double alpha, double beta) {
   return clamp(x * alpha + beta, 0, 1);
 }

@@ -26,8 +26,6 @@ Tensor fold_inputs(const Call& call, Binary rule) {
   return result;
 }
 
-Tensor differ(const Tensor& a, const Tensor& b) { return logical_not(equal(a, b)); }
-
 /// The exponent may be of any type; the result has the base's.
 Tensor power(const Tensor& base, const Tensor& exponent) {
   const bool fractional = !is_floating(base.dtype()) && is_floating(exponent.dtype());
@@ -37,12 +35,7 @@ Tensor power(const Tensor& base, const Tensor& exponent) {
 
 /// Unless `fmod` is set, the result has the divisor's sign.
 Tensor modulo(const Call& call) {
-  const Tensor& divisor = call[1];
-  Tensor rest = fmod(call[0], divisor);
-  if (call.attr("fmod", false)) return rest;
-  const Tensor zero = scalar_like(rest, 0);
-  const Tensor opposed = differ(less(rest, zero), less(divisor, zero));
-  return where(logical_and(opposed, differ(rest, zero)), rest + divisor, rest);
+  return call.attr("fmod", false) ? fmod(call[0], call[1]) : floored_remainder(call[0], call[1]);
 }
 
 Tensor is_infinite(const Call& call) {
@@ -54,15 +47,6 @@ Tensor is_infinite(const Call& call) {
   };
   constexpr double infinity = std::numeric_limits<double>::infinity();
   return logical_or(detect("detect_positive", infinity), detect("detect_negative", -infinity));
-}
-
-Tensor hyperbolic_cosine(const Tensor& x) { return (exp(x) + exp(-x)) * 0.5; }
-
-/// Odd, so it is taken of |x|, where the sum does not cancel.
-Tensor inverse_hyperbolic_sine(const Tensor& x) {
-  const Tensor side = where(less(x, scalar_like(x, 0)), scalar_like(x, -1), scalar_like(x, 1));
-  const Tensor square = x * x;
-  return side * log1p(side * x + square / (1 + sqrt(1 + square)));
 }
 
 void add_functions(const Registrar& registrar) {
@@ -82,13 +66,12 @@ void add_functions(const Registrar& registrar) {
   declare_unary(registrar, "Sin", sin);
   declare_unary(registrar, "Cos", cos);
   declare_unary(registrar, "Tan", [](const Tensor& x) { return sin(x) / cos(x); });
-  declare_unary(registrar, "Sinh", [](const Tensor& x) { return tanh(x) * hyperbolic_cosine(x); });
+  declare_unary(registrar, "Sinh", hyperbolic_sine);
   declare_unary(registrar, "Cosh", hyperbolic_cosine);
   declare_unary(registrar, "Tanh", tanh);
   declare_unary(registrar, "Asinh", inverse_hyperbolic_sine);
-  declare_unary(registrar, "Acosh",
-                [](const Tensor& x) { return log(x + sqrt(x - 1) * sqrt(x + 1)); });
-  declare_unary(registrar, "Atanh", [](const Tensor& x) { return (log1p(x) - log1p(-x)) * 0.5; });
+  declare_unary(registrar, "Acosh", inverse_hyperbolic_cosine);
+  declare_unary(registrar, "Atanh", inverse_hyperbolic_tangent);
 }
 
 void add_logic(const Registrar& registrar) {

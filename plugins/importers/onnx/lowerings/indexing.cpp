@@ -4,51 +4,7 @@
 namespace tenon::onnx {
 namespace {
 
-/// GatherND and ScatterND index several axes at once. With those as one, they index rows.
-struct Rows {
-  Tensor table;    ///< [rows, the axes that are not indexed...]
-  Tensor numbers;  ///< a row for each tuple of indices
-};
-
-Rows index_rows(const Tensor& x, const Tensor& indices, int64_t batch_dims) {
-  require(batch_dims >= 0 && batch_dims < indices.rank() &&
-              indices.dim(-1) <= x.rank() - batch_dims &&
-              extents(x, 0, batch_dims) == extents(indices, 0, batch_dims),
-          "indices of shape ", indices.extents(), " with ", batch_dims,
-          " batch axes do not fit the shape ", x.extents());
-  const Shape tuples = extents(indices, 0, indices.rank() - 1);
-  const Shape indexed = extents(x, 0, batch_dims + indices.dim(-1));
-  const Shape strides = row_major_strides(indexed);
-
-  Tensor numbers;
-  for (int64_t axis = 0; axis < std::ssize(indexed); ++axis) {
-    Tensor offsets = multiples(x.runtime(), indexed[axis], strides[axis]);
-    if (axis < batch_dims) {
-      offsets = with_trailing_axes(offsets, std::ssize(tuples) - axis);
-    } else {
-      // Looking an offset up, unlike multiplying, wraps a negative index and checks the range.
-      offsets = gather(offsets, reshape(narrow(indices, -1, axis - batch_dims, 1), tuples));
-    }
-    numbers = numbers ? numbers + offsets : offsets;
-  }
-  Shape shape = extents(x, std::ssize(indexed), x.rank());
-  shape.insert(shape.begin(), element_count(indexed));
-  return {with_shape(x, shape),
-          numbers ? expand(numbers, tuples) : full(x.runtime(), DType::int64, tuples, 0)};
-}
-
 bool accumulates(const Call& call) { return choice(call, "reduction", {"none", "add"}) == "add"; }
-
-Tensor scatter_rows(const Call& call) {
-  const Rows rows = index_rows(call[0], call[1], 0);
-  Shape shape = rows.table.shape();
-  shape[0] = rows.numbers.size();
-  const Tensor places =
-      expand(with_trailing_axes(with_shape(rows.numbers, {shape[0]}), std::ssize(shape)), shape);
-  return with_shape(
-      scatter_elements(rows.table, places, with_shape(call[2], shape), 0, accumulates(call)),
-      call[0].shape());
-}
 
 /// An index out of range gives a row of "off" values.
 Tensor one_hot(const Call& call) {
@@ -85,7 +41,9 @@ void add_indexing(const Registrar& registrar) {
                               accumulates(call));
     });
   }
-  declare(registrar, {"ScatterND", 3, {"reduction"}}, scatter_rows);
+  declare(registrar, {"ScatterND", 3, {"reduction"}}, [](const Call& call) {
+    return scatter_rows(call[0], call[1], call[2], accumulates(call));
+  });
   declare(registrar, {"OneHot", 3, {"axis"}}, one_hot);
 }
 

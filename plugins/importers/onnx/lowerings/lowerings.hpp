@@ -8,8 +8,13 @@
 #include <tenon/plugin/op.hpp>
 
 #include "common/checked_sizes.hpp"
+#include "common/lowering/formulas.hpp"
+#include "common/lowering/rearranging.hpp"
+#include "common/lowering/shapes.hpp"
 
 namespace tenon::onnx {
+
+using namespace lowering;
 
 void add_lowerings(const Registrar& registrar);
 
@@ -44,22 +49,5 @@ std::optional<Shape> integers(const Call& call, size_t input, const char* attrib
 /// A text attribute that is one of `choices`; the first is the default.
 std::string choice(const Call& call, const char* attribute,
                    std::initializer_list<std::string_view> choices);
-
-/// Each from 0, in the given order. Fails if one is repeated.
-Shape normalize_axes(Shape axes, int64_t rank);
-/// The axes from `first` up to but without `last`.
-Shape axis_range(int64_t first, int64_t last);
-/// The extents of those axes.
-Shape extents(const Tensor& x, int64_t first, int64_t last);
-
-/// reshape() and broadcast(), unless x has that shape already.
-Tensor with_shape(const Tensor& x, const Shape& shape);
-Tensor expand(const Tensor& x, const Shape& shape);
-/// x with axes of extent 1 after its own, up to `rank`.
-Tensor with_trailing_axes(const Tensor& x, int64_t rank);
-/// The axes before `axis` as one, and the others as one.
-Tensor as_matrix(const Tensor& x, int64_t axis);
-/// The int64 constant 0, step, 2 step... of `count` elements.
-Tensor multiples(RuntimeRef runtime, int64_t count, int64_t step);
 
 }  // namespace tenon::onnx

@@ -4,8 +4,6 @@
 namespace tenon::onnx {
 namespace {
 
-int64_t ceil_div(int64_t a, int64_t b) { return a / b + (a % b > 0 ? 1 : 0); }
-
 Shape spatial_extents(const Tensor& x) {
   require(x.rank() >= 3, "it takes [batch, channels, ...] with a spatial axis, not ", x.extents());
   return extents(x, 2, x.rank());
@@ -35,12 +33,6 @@ Window written_window(const Call& call, const Shape& kernel) {
   return {kernel, list_attribute(call, "strides", axes, 1),
           list_attribute(call, "dilations", axes, 1), Shape(pads.begin(), middle),
           Shape(middle, pads.end())};
-}
-
-/// How many elements `places` successive windows cover along an axis.
-int64_t reach(const Window& window, size_t axis, int64_t places) {
-  return checked_add(checked_mul(places - 1, window.strides[axis]),
-                     checked_add(checked_mul(window.kernel[axis] - 1, window.dilations[axis]), 1));
 }
 
 /// An odd element goes after the others for SAME_UPPER, and else before them.

@@ -102,63 +102,8 @@ Results split(const Call& call) {
       sizes.push_back(std::clamp<int64_t>(extent - part * size, 0, size));
     }
   }
-  require(std::ssize(sizes) == count &&
-              std::accumulate(sizes.begin(), sizes.end(), int64_t{0}, checked_add) == extent,
-          "the sizes ", sizes, " do not split an extent of ", extent, " into ", count, " parts");
-  Tensors parts;
-  int64_t start = 0;
-  for (const int64_t size : sizes) {
-    parts.push_back(narrow(x, axis, start, size));
-    start += size;
-  }
-  return parts;
-}
-
-Tensor tile(const Call& call) {
-  const Tensor& x = call[0];
-  const Shape repeats = integers(call, 1);
-  require(std::ssize(repeats) == x.rank(), "the repeats ", repeats, " do not fit ", x.extents());
-  Shape single;
-  Shape repeated;
-  Shape merged;
-  for (int64_t axis = 0; axis < x.rank(); ++axis) {
-    single.insert(single.end(), {1, x.dim(axis)});
-    repeated.insert(repeated.end(), {repeats[axis], x.dim(axis)});
-    merged.push_back(checked_mul(repeats[axis], x.dim(axis)));
-  }
-  return reshape(broadcast(reshape(x, single), repeated), merged);
-}
-
-/// Pads one axis with elements of its own, by gathering them.
-Tensor pad_from_inside(const Tensor& x, int64_t axis, int64_t before, int64_t after,
-                       std::string_view mode) {
-  if (before == 0 && after == 0) return x;
-  const int64_t extent = x.dim(axis);
-  require(extent > 0, "axis ", axis, " has no elements to pad with");
-  const int64_t period = mode == "wrap" ? extent : std::max<int64_t>(2 * extent - 2, 1);
-  const Tensor sources =
-      Tensor::empty(x.runtime(), DType::int64, {checked_add(checked_add(before, after), extent)});
-  int64_t place = -before;
-  for (int64_t& source : std::span(sources.mutable_data<int64_t>(), sources.size())) {
-    const int64_t phase = (place % period + period) % period;
-    source = mode == "edge"   ? std::clamp<int64_t>(place, 0, extent - 1)
-             : phase < extent ? phase
-                              : period - phase;
-    ++place;
-  }
-  return gather(x, sources, axis);
-}
-
-Tensor pad_with_value(const Call& call, const Tensor& x, const Shape& before, const Shape& after) {
-  const Shape none(x.rank(), 0);
-  if (!call.has(2)) return pad(x, before, after, none, call.attr("value", 0.0));
-  const Tensor& value = call[2];
-  // The op's value is a double, which does not hold every 64-bit integer.
-  if (value.is_data() && (is_floating(value.dtype()) || std::abs(value.item()) < 0x1p53)) {
-    return pad(x, before, after, none, value.item());
-  }
-  const Tensor inside = pad(full(x.runtime(), DType::boolean, x.shape(), 1), before, after, none);
-  return where(inside, pad(x, before, after, none), with_shape(value, {}));
+  require(std::ssize(sizes) == count, "the sizes ", sizes, " do not make ", count, " parts");
+  return split_into(x, axis, sizes);
 }
 
 /// A negative count crops, before anything is added.
@@ -181,7 +126,10 @@ Tensor pad_or_crop(const Call& call) {
     after[axis] = std::max<int64_t>(last, 0);
   }
   const std::string mode = choice(call, "mode", {"constant", "reflect", "edge", "wrap"});
-  if (mode == "constant") return pad_with_value(call, x, before, after);
+  if (mode == "constant") {
+    return pad_with(x, before, after,
+                    call.has(2) ? call[2] : scalar_like(x, call.attr("value", 0.0)));
+  }
   for (const int64_t axis : axes) x = pad_from_inside(x, axis, before[axis], after[axis], mode);
   return x;
 }
@@ -225,7 +173,8 @@ void add_views(const Registrar& registrar) {
   declare(registrar, {"Expand", 2}, [](const Call& call) {
     return expand(call[0], broadcast_shapes(call[0].extents(), integers(call, 1)));
   });
-  declare(registrar, {"Tile", 2, {}, 6}, tile);
+  declare(registrar, {"Tile", 2, {}, 6},
+          [](const Call& call) { return tiled(call[0], integers(call, 1)); });
   declare(registrar, {"Slice", 5, {"starts", "ends", "axes"}}, slice_clamped);
   declare(registrar, {"Split", 2, {"axis", "num_outputs", "split"}, 2}, split);
   declare(registrar, {"Concat", any_number, {"axis"}, 4}, [](const Call& call) {

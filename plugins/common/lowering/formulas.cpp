@@ -1,0 +1,41 @@
+#include "formulas.hpp"
+
+namespace tenon::lowering {
+
+Tensor differ(const Tensor& a, const Tensor& b) { return logical_not(equal(a, b)); }
+
+Tensor is_positive(const Tensor& x) { return greater(x, scalar_like(x, 0)); }
+
+Tensor floored_remainder(const Tensor& x, const Tensor& divisor) {
+  const Tensor rest = fmod(x, divisor);
+  const Tensor zero = scalar_like(rest, 0);
+  const Tensor opposed = differ(less(rest, zero), less(divisor, zero));
+  return where(logical_and(opposed, differ(rest, zero)), rest + divisor, rest);
+}
+
+Tensor leaky(const Tensor& x, const Tensor& slope) { return where(is_positive(x), x, x * slope); }
+
+// The branch not taken must not overflow, or its gradient of 0 would turn into NaN.
+Tensor elu(const Tensor& x, double alpha) {
+  const Tensor positive = is_positive(x);
+  return where(positive, x, alpha * (exp(where(positive, scalar_like(x, 0), x)) - 1));
+}
+
+Tensor softplus(const Tensor& x) { return maximum(x, scalar_like(x, 0)) + log1p(exp(-abs(x))); }
+
+Tensor hyperbolic_sine(const Tensor& x) { return tanh(x) * hyperbolic_cosine(x); }
+
+Tensor hyperbolic_cosine(const Tensor& x) { return (exp(x) + exp(-x)) * 0.5; }
+
+// Odd, so it is taken of |x|, where the sum does not cancel.
+Tensor inverse_hyperbolic_sine(const Tensor& x) {
+  const Tensor side = where(less(x, scalar_like(x, 0)), scalar_like(x, -1), scalar_like(x, 1));
+  const Tensor square = x * x;
+  return side * log1p(side * x + square / (1 + sqrt(1 + square)));
+}
+
+Tensor inverse_hyperbolic_cosine(const Tensor& x) { return log(x + sqrt(x - 1) * sqrt(x + 1)); }
+
+Tensor inverse_hyperbolic_tangent(const Tensor& x) { return (log1p(x) - log1p(-x)) * 0.5; }
+
+}  // namespace tenon::lowering

@@ -1,0 +1,23 @@
+// Functions of single elements that the standard ops spell out.
+#pragma once
+
+#include <tenon/ops.hpp>
+
+namespace tenon::lowering {
+
+Tensor differ(const Tensor& a, const Tensor& b);
+Tensor is_positive(const Tensor& x);
+/// The remainder that has the divisor's sign.
+Tensor floored_remainder(const Tensor& x, const Tensor& divisor);
+
+Tensor leaky(const Tensor& x, const Tensor& slope);
+Tensor elu(const Tensor& x, double alpha);
+Tensor softplus(const Tensor& x);
+
+Tensor hyperbolic_sine(const Tensor& x);
+Tensor hyperbolic_cosine(const Tensor& x);
+Tensor inverse_hyperbolic_sine(const Tensor& x);
+Tensor inverse_hyperbolic_cosine(const Tensor& x);
+Tensor inverse_hyperbolic_tangent(const Tensor& x);
+
+}  // namespace tenon::lowering
