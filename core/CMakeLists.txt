@@ -21,6 +21,7 @@ add_library(tenon SHARED
   graph/session.cpp
   graph/signature.cpp
   graph/simplifier.cpp
+  graph/usual_inputs.cpp
   memory/arena.cpp
   memory/automatic_budget.cpp
   memory/buffer.cpp
@@ -44,6 +45,12 @@ add_library(tenon SHARED
   plugin/registrar.cpp
   plugin/registry.cpp
   plugin/search.cpp
+  surgery/graph_copy.cpp
+  surgery/head.cpp
+  surgery/head_site.cpp
+  surgery/open_batch.cpp
+  surgery/probe.cpp
+  surgery/row_tracker.cpp
   tensor/borrowing.cpp
   tensor/deferred.cpp
   tensor/dict.cpp
@@ -53,14 +60,19 @@ add_library(tenon SHARED
   tensor/variable.cpp
   training/batches.cpp
   training/evaluation.cpp
+  training/fit.cpp
+  training/freezing.cpp
+  training/identity.cpp
   training/listeners.cpp
   training/objective.cpp
   training/optimizer.cpp
   training/settings.cpp
   training/single_step.cpp
+  training/state.cpp
   training/step.cpp
   training/stepper.cpp
-  training/trainer.cpp)
+  training/trainer.cpp
+  training/warnings.cpp)
 add_library(Tenon::tenon ALIAS tenon)
 set_target_properties(tenon PROPERTIES
   VERSION 1.${PROJECT_VERSION_MINOR}.${PROJECT_VERSION_PATCH}

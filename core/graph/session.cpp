@@ -3,7 +3,7 @@
 #include "arguments.hpp"
 #include "graph/execution.hpp"
 #include "graph/refusal.hpp"
-#include "graph/signature.hpp"
+#include "graph/usual_inputs.hpp"
 
 using namespace tenon;
 using namespace tenon::core;
@@ -20,6 +20,7 @@ struct tn_session {
       require(offered.back().tensor.info().runtime == model.runtime().get(), "the input \"", name,
               "\" belongs to another runtime");
     }
+    add_usual_inputs(model, offered);
     Tensors ordered;
     for (const size_t place : match_inputs(model, offered, "the data"))
       ordered.push_back(offered[place].tensor);

@@ -1,5 +1,7 @@
 #include "graph/signature.hpp"
 
+#include <tenon/surgery.hpp>
+
 #include "suggestion.hpp"
 
 namespace tenon::core {
@@ -43,6 +45,19 @@ const char* shape_advice(const Value& input, Shape shape) {
   return fits(input, shape) ? "; is it channels-last?" : "";
 }
 
+/// Why the model takes no other number of rows, if that is all that is wrong.
+std::string batch_advice(const Graph& model, const Value& input, Shape shape) {
+  if (shape.empty() || input.shape().empty()) return "";
+  shape[0] = input.shape()[0];
+  if (!fits(input, shape)) return "";
+  try {
+    open_batch(model);
+    return "; tn_model_open_batch() makes it take any number of rows";
+  } catch (const Error& error) {
+    return cat("; ", error.what());
+  }
+}
+
 void check_input(const Graph& model, const Value& input, const Tensor& tensor,
                  std::string_view source) {
   if (input.dtype() != DType::unknown && input.dtype() != tensor.dtype()) {
@@ -51,7 +66,8 @@ void check_input(const Graph& model, const Value& input, const Tensor& tensor,
   }
   if (!fits(input, tensor.extents())) {
     fail(TN_INVALID, model.source(), ": input ", quote(input.name()), " takes ", input.shape_text(),
-         ", but ", source, " has ", tensor.extents(), shape_advice(input, tensor.shape()));
+         ", but ", source, " has ", tensor.extents(), shape_advice(input, tensor.shape()),
+         batch_advice(model, input, tensor.shape()));
   }
 }
 

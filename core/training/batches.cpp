@@ -5,6 +5,7 @@
 #include <random>
 
 #include "arguments.hpp"
+#include "graph/usual_inputs.hpp"
 
 namespace tenon::core {
 namespace {
@@ -55,6 +56,7 @@ Batch arrange(const Graph& model, std::span<const NamedTensor> columns, std::str
     if (holds_labels) batch.labels = column.tensor;
     if (!holds_labels || takes_labels) offered.push_back(column);
   }
+  add_usual_inputs(model, offered);
   for (const size_t place : match_inputs(model, offered, source))
     batch.inputs.push_back(offered[place].tensor);
   return batch;
@@ -115,8 +117,8 @@ void BatchReader::expect_training(std::span<const int64_t> rows, int64_t seed,
   expect({sizeof(tn_pass), rows.data(), rows.size(), 1, seed, epoch});
 }
 
-void BatchReader::expect_evaluation() const {
-  expect({sizeof(tn_pass), rows_.data(), rows_.size(), 0, 0, 0});
+void BatchReader::expect_evaluation(std::span<const int64_t> rows) const {
+  expect({sizeof(tn_pass), rows.data(), rows.size(), 0, 0, 0});
 }
 
 Shape BatchReader::shape_of(size_t column, int64_t rows) const {

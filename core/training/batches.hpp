@@ -46,7 +46,7 @@ class BatchReader {
   const Batch& blank(int64_t rows);
   /// Says which rows will be read next.
   void expect_training(std::span<const int64_t> rows, int64_t seed, int64_t epoch) const;
-  void expect_evaluation() const;
+  void expect_evaluation(std::span<const int64_t> rows) const;
   /// The tensors are used again by the next read.
   const Batch& read(std::span<const int64_t> rows);
   /// The labels alone.

@@ -27,8 +27,7 @@ void Evaluation::prepare(const Graph& model, const tn_executor& executor, int64_
   const Score score = objective_.score(prediction, batch);
   classes_ = objective_.classes(prediction);
   trace.output("loss", score.loss);
-  trace.output("count",
-               score.count ? score.count : Tensor::filled(model.runtime(), DType::int64, {}, rows));
+  trace.output("count", score.count);
   if (score.correct) trace.output("correct", score.correct);
   if (score.squared_error) trace.output("squared_error", score.squared_error);
   if (score.absolute_error) trace.output("absolute_error", score.absolute_error);
@@ -47,7 +46,7 @@ void Evaluation::check_budget(const Graph& model) {
 }
 
 Dict Evaluation::run(const Cancellation& cancellation) {
-  data_.expect_evaluation();
+  data_.expect_evaluation(data_.rows());
   std::map<std::string, double> totals;
   for (int64_t first = 0; first < data_.row_count(); first += batch_size_) {
     cancellation.throw_if_requested();

@@ -17,7 +17,9 @@ bool matches(const char* const* globs, uint64_t count, const char* name) {
 void Listeners::add(std::string name, Instance<tn_listener> listener) {
   require(listener->on_event != nullptr, "the listener ", name, " has no on_event");
   events_ |= listener->events;
-  entries_.push_back({std::move(name), std::move(listener)});
+  const auto namesakes = std::ranges::count(entries_, name, &Entry::name);
+  std::string prefix = cat("listener/", name, namesakes ? cat('#', namesakes + 1) : "", '/');
+  entries_.push_back({std::move(name), std::move(prefix), std::move(listener)});
 }
 
 bool Listeners::want_activation(const char* name) const {
@@ -53,6 +55,41 @@ void Listeners::notify_all(const tn_training_event& event) const {
     }
   }
   if (first) std::rethrow_exception(first);
+}
+
+Dict Listeners::save_state() const {
+  Dict state;
+  for (const Entry& entry : entries_) {
+    if (!entry.listener->save_state) continue;
+    Dict saved;
+    in_context(cat("listener ", entry.name),
+               [&] { check(entry.listener->save_state(entry.listener->state, saved.out())); });
+    for (size_t index = 0; index < saved.size(); ++index) {
+      tn_entry item = saved.entry(index);
+      const std::string key = entry.key_prefix + item.key;
+      item.key = key.c_str();
+      state.set(item);
+    }
+  }
+  return state;
+}
+
+void Listeners::load_state(const Dict& state,
+                           const std::function<Tensor(const char* key)>& resolve) const {
+  for (const Entry& entry : entries_) {
+    if (!entry.listener->load_state) continue;
+    Dict saved;
+    for (size_t index = 0; index < state.size(); ++index) {
+      tn_entry item = state.entry(index);
+      const char* key = item.key;
+      if (!std::string_view(key).starts_with(entry.key_prefix)) continue;
+      item.key += entry.key_prefix.size();
+      item.kind == TN_ENTRY_TENSOR ? saved.set(item.key, resolve(key)) : saved.set(item);
+    }
+    if (saved.size() == 0) continue;
+    in_context(cat("listener ", entry.name),
+               [&] { check(entry.listener->load_state(entry.listener->state, saved.get())); });
+  }
 }
 
 }  // namespace tenon::core

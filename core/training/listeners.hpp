@@ -1,7 +1,8 @@
 // The listeners of one trainer.
 #pragma once
 
-#include <tenon/handle.hpp>
+#include <functional>
+#include <tenon/dict.hpp>
 
 namespace tenon::core {
 
@@ -19,9 +20,15 @@ class Listeners {
   /// Tells every one, and throws the first failure afterwards.
   void notify_all(const tn_training_event& event) const;
 
+  /// What they remember, under keys that start with "listener/NAME/".
+  Dict save_state() const;
+  /// Takes its keys from a trainer's state, whose tensors `resolve` makes whole.
+  void load_state(const Dict& state, const std::function<Tensor(const char* key)>& resolve) const;
+
  private:
   struct Entry {
     std::string name;
+    std::string key_prefix;
     Instance<tn_listener> listener;
 
     void notify(const tn_training_event& event) const;

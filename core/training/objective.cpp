@@ -3,6 +3,8 @@
 #include <cmath>
 #include <tenon/ops.hpp>
 
+#include "graph/usual_inputs.hpp"
+
 namespace tenon::core {
 namespace {
 
@@ -84,7 +86,7 @@ Tensor Objective::next_tokens(const Batch& batch) const {
   for (size_t index = 0; index < batch.inputs.size(); ++index) {
     const Tensor& input = batch.inputs[index];
     const std::string name = model_.value(model_.inputs()[index]).name();
-    if (name == "attention_mask") {
+    if (name == attention_mask_name) {
       mask = input;
     } else if (!batch.labels && is_integer(input.dtype()) && (!tokens || name == "input_ids")) {
       tokens = input;
@@ -116,7 +118,12 @@ Score Objective::score(const Tensor& prediction, const Batch& batch) const {
   require(is_floating(prediction.dtype()), model_.source(), ": \"", prediction_, "\" holds ",
           prediction.dtype(), ", which no loss can be taken from; name another value with loss_on");
   const ModeScope label = labelled(prediction.runtime(), "loss");
-  if (loss_ == "output") return {.loss = mean(prediction)};
+  if (loss_ == "output") {
+    const bool has_rows = !batch.inputs.empty() && batch.inputs[0].rank() > 0;
+    return {.loss = mean(prediction),
+            .count = Tensor::filled(prediction.runtime(), DType::int64, {},
+                                    has_rows ? batch.inputs[0].dim(0) : 1)};
+  }
   if (loss_ == "cross-entropy") return classify(prediction, batch.labels);
   if (loss_ == "next-token") return classify(prediction, next_tokens(batch));
 

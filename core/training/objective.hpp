@@ -8,7 +8,7 @@
 
 namespace tenon::core {
 
-/// Each has rank 0. Those that do not apply to the loss are empty.
+/// Each has rank 0. Of the last three, those that do not apply to the loss are empty.
 struct Score {
   Tensor loss{};
   Tensor count{};  ///< of the terms that the loss is the mean of

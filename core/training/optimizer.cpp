@@ -31,6 +31,18 @@ bool is_mask(const Tensor& weight) {
 
 }  // namespace
 
+Tensor zero_variable(const std::string& name, DType dtype, const Tensor& like) {
+  const Tensor zero = Tensor::filled(like.runtime(), dtype, {}, 0);
+  return Tensor::variable(
+      name, Tensor::view(zero.buffer(), 0, dtype, like.shape(), Shape(like.rank(), 0)));
+}
+
+Optimizer::Known& Optimizer::known(const Tensor& weight) {
+  Known& entry = known_[weight.get()];
+  if (!entry.weight) entry = {weight, is_mask(weight), {}};
+  return entry;
+}
+
 Tensors Optimizer::trainable(const Graph& forward) {
   const tn_graph_info& info = forward.info();
   const std::unordered_set<ValueId> updated(info.updated, info.updated + info.update_count);
@@ -38,11 +50,9 @@ Tensors Optimizer::trainable(const Graph& forward) {
   for (ValueId id = 0; id < forward.value_count(); ++id) {
     const Value value = forward.value(id);
     if (value->kind != TN_VALUE_VARIABLE || !is_floating(value.dtype()) || value->rank < 1 ||
-        updated.contains(id))
+        updated.contains(id) || frozen_.contains(value->tensor))
       continue;
-    Known& known = known_[value->tensor];
-    if (!known.weight) known = {value.tensor(), is_mask(value.tensor()), {}};
-    if (!known.is_mask) weights.push_back(known.weight);
+    if (!known(value.tensor()).is_mask) weights.push_back(value.tensor());
   }
   return weights;
 }
@@ -60,21 +70,28 @@ void Optimizer::clip(std::span<Tensor> gradients) const {
   for (Tensor& gradient : gradients) gradient = gradient * cast(factor, gradient.dtype());
 }
 
-const Tensors& Optimizer::state_of(const Tensor& weight, std::initializer_list<const char*> names) {
-  Tensors& state = known_.at(weight.get()).state;
-  for (size_t index = state.size(); index < names.size(); ++index) {
-    // One zero stands for all until the first update, so that planning takes no memory for them.
-    const Tensor zeros =
-        Tensor::view(Tensor::filled(weight.runtime(), weight.dtype(), {}, 0).buffer(), 0,
-                     weight.dtype(), weight.shape(), Shape(weight.rank(), 0));
-    state.push_back(Tensor::variable(cat(weight.name(), '#', names.begin()[index]), zeros));
-  }
+std::vector<std::string> Optimizer::state_parts() const {
+  if (settings_.optimizer != "sgd") return {"mean", "square"};
+  if (settings_.momentum != 0) return {"velocity"};
+  return {};
+}
+
+Tensors Optimizer::state_of(const Tensor& weight) const {
+  const auto found = known_.find(weight.get());
+  return found == known_.end() ? Tensors() : found->second.state;
+}
+
+const Tensors& Optimizer::ensure_state(const Tensor& weight) {
+  Tensors& state = known(weight).state;
+  if (!state.empty()) return state;
+  for (const std::string& part : state_parts())
+    state.push_back(zero_variable(cat(weight.name(), '#', part), weight.dtype(), weight));
   return state;
 }
 
 uint64_t Optimizer::state_bytes() const {
   uint64_t bytes = 0;
-  for (const auto& [handle, known] : known_) bytes += known.state.size() * known.weight.bytes();
+  for (const auto& [handle, entry] : known_) bytes += entry.state.size() * entry.weight.bytes();
   return bytes;
 }
 
@@ -82,14 +99,12 @@ void Optimizer::update(const Tensor& weight, const Tensor& gradient, const Tenso
                        const Tensor& step) {
   const ModeScope label = labelled(weight.runtime(), weight.info().name);
   const Tensor typed_rate = cast(rate, weight.dtype());
-  Tensors state;
+  const Tensors& state = ensure_state(weight);
   Tensors next;
   if (settings_.optimizer == "sgd") {
-    if (settings_.momentum != 0) state = state_of(weight, {"velocity"});
     next = sgd(weight, gradient, typed_rate, state.empty() ? Tensor() : state[0],
                settings_.momentum, settings_.weight_decay);
   } else {
-    state = state_of(weight, {"mean", "square"});
     next =
         adam(weight, gradient, typed_rate, step, state[0], state[1],
              {.weight_decay = settings_.weight_decay, .decoupled = settings_.optimizer == "adamw"});

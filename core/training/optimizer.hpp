@@ -4,16 +4,20 @@
 #include <tenon/graph.hpp>
 #include <unordered_map>
 
-#include "training/settings.hpp"
+#include "training/freezing.hpp"
 
 namespace tenon::core {
 
+/// A variable that takes no memory until it is first written, so that planning takes none for it.
+Tensor zero_variable(const std::string& name, DType dtype, const Tensor& like);
+
 class Optimizer {
  public:
-  explicit Optimizer(const Settings& settings) : settings_(settings) {}
+  Optimizer(const Graph& model, const Settings& settings)
+      : settings_(settings), frozen_(frozen_weights(model, settings)) {}
 
   /// The floating-point variables of rank 1 or more, but for those that the graph itself updates,
-  /// and masks.
+  /// frozen ones and masks.
   Tensors trainable(const Graph& forward);
 
   /// Issues the scaling that keeps the norm of all gradients within `clip_norm`.
@@ -22,6 +26,13 @@ class Optimizer {
   /// Issues one weight's update and assigns it. `rate` is float32, and `step` an int64 from 1.
   void update(const Tensor& weight, const Tensor& gradient, const Tensor& rate, const Tensor& step);
 
+  /// What it remembers of a weight, each variable named WEIGHT#PART; nothing if it never changed
+  /// it.
+  Tensors state_of(const Tensor& weight) const;
+  /// The same, started from zero if need be.
+  const Tensors& ensure_state(const Tensor& weight);
+  /// The PARTs.
+  std::vector<std::string> state_parts() const;
   uint64_t state_bytes() const;
 
  private:
@@ -31,9 +42,10 @@ class Optimizer {
     Tensors state;
   };
 
-  const Tensors& state_of(const Tensor& weight, std::initializer_list<const char*> names);
+  Known& known(const Tensor& weight);
 
   const Settings& settings_;
+  WeightSet frozen_;
   std::unordered_map<const tn_tensor*, Known> known_;
 };
 

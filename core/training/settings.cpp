@@ -10,6 +10,8 @@
 namespace tenon::core {
 namespace {
 
+using Globs = std::vector<std::string>;
+
 constexpr Option declared[] = {
     {"loss", TN_OPTION_STRING, nullptr, "", 0,
      "cross-entropy|next-token|mse|l1|binary-cross-entropy|output"},
@@ -23,6 +25,7 @@ constexpr Option declared[] = {
     {"clip_norm", TN_OPTION_FLOAT, nullptr, "", TN_OPTION_POSITIVE},
     {"batch_norm", TN_OPTION_STRING, "train", "", 0, "train|frozen"},
     {"batch_size", TN_OPTION_INT, "32", "", TN_OPTION_POSITIVE},
+    {"accumulate", TN_OPTION_INT, "1", "", TN_OPTION_POSITIVE},
     {"epochs", TN_OPTION_INT, nullptr, "", TN_OPTION_NOT_NEGATIVE},
     {"steps", TN_OPTION_INT, nullptr, "", TN_OPTION_NOT_NEGATIVE},
     {"shuffle", TN_OPTION_BOOL, "1", ""},
@@ -49,6 +52,10 @@ Dict checked(const Dict& stated) {
       store_option(values, option.to_c(), option.default_value);
     }
   }
+  for (const char* name : {"freeze", "train_only"}) {
+    names.emplace_back(name);
+    values.set(name, stated.at<Globs>(name, {}));
+  }
   for (const std::string& key : stated.keys()) {
     if (!values.has(key.c_str()))
       fail(TN_INVALID, "the trainer has no setting ", quote(key), suggestion(key, names));
@@ -71,6 +78,9 @@ Settings::Settings(const Dict& stated) {
   clip_norm = values.at("clip_norm", 0.0);
   frozen_batch_norm = values.at<std::string>("batch_norm") == "frozen";
   batch_size = values.at<int64_t>("batch_size");
+  accumulate = values.at<int64_t>("accumulate");
+  freeze = values.at<Globs>("freeze");
+  train_only = values.at<Globs>("train_only");
   if (values.has("epochs")) epochs = values.at<int64_t>("epochs");
   if (values.has("steps")) steps = values.at<int64_t>("steps");
   shuffle = values.at<bool>("shuffle");

@@ -20,6 +20,9 @@ struct Settings {
   double clip_norm;  ///< 0: none
   bool frozen_batch_norm;
   int64_t batch_size;
+  int64_t accumulate;
+  std::vector<std::string> freeze;
+  std::vector<std::string> train_only;
   std::optional<int64_t> epochs;
   std::optional<int64_t> steps;
   bool shuffle;

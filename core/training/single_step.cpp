@@ -57,7 +57,8 @@ double step(tn_trainer& trainer, const Dict& named) {
   require(event.rows > 0, source, " has no rows");
 
   // The first batch that trains settles a loss that the settings leave open.
-  if (!trainer.own_batches || trainer.updates == 0) {
+  if (!trainer.own_batches ||
+      (trainer.updates == 0 && trainer.own_batches->batches_in_step() == 0)) {
     const tn_column labels = batch.labels ? column_of(batch.labels) : tn_column{};
     trainer.own_batches.emplace(trainer, Objective(trainer.model, trainer.settings, source,
                                                    batch.labels ? &labels : nullptr));
@@ -71,7 +72,8 @@ double step(tn_trainer& trainer, const Dict& named) {
     check_label_rows(batch.labels, prepared.step.classes, rows, source);
   }
   stepper.run(prepared, batch, event);
-  return event.loss;
+  if (stepper.batches_in_step() == trainer.settings.accumulate) stepper.finish_step(event);
+  return stepper.latest_loss();
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "training/step.hpp"
 
+#include <tenon/ops.hpp>
+
 #include "tensor/tensor.hpp"
 
 namespace tenon::core {
@@ -51,8 +53,8 @@ std::vector<std::string> wanted_activations(const Graph& model, const Listeners&
   return names;
 }
 
-/// From the batch to the loss, and then to the step's activations. It is simplified before it is
-/// differentiated, so that composites bring their own gradients.
+/// From the batch to the loss, the number of its terms, and the step's activations. It is
+/// simplified before it is differentiated, so that composites bring their own gradients.
 Graph scored_forward(const StepParts& parts, const Batch& example, StepGraph& step) {
   const Objective& objective = parts.objective;
   const ModeScope training(parts.model.runtime(), parts.mode);
@@ -63,7 +65,9 @@ Graph scored_forward(const StepParts& parts, const Batch& example, StepGraph& st
   Trace trace(forward.runtime());
   const Batch batch = trace_batch(trace, example);
   const Tensors values = forward.replay(batch.inputs);
-  trace.output("loss", objective.score(values[0], batch).loss);
+  const Score score = objective.score(values[0], batch);
+  trace.output("loss", score.loss);
+  trace.output("terms", score.count);
   step.classes = objective.classes(values[0]);
   // The prediction comes first, and only once.
   size_t next = 1;
@@ -75,43 +79,18 @@ Graph scored_forward(const StepParts& parts, const Batch& example, StepGraph& st
   return scored;
 }
 
-}  // namespace
+struct ScheduleInputs {
+  ScheduleInputs(Trace& trace, RuntimeRef runtime)
+      : rate(trace.input("", Tensor::placeholder(runtime, DType::float32, {}))),
+        number(trace.input("", Tensor::placeholder(runtime, DType::int64, {}))) {}
 
-StepGraph build_step(const StepParts& parts, const Batch& example) {
-  const Graph& model = parts.model;
-  Optimizer& optimizer = parts.optimizer;
-  const RuntimeRef runtime = model.runtime();
-  const auto expect_weights = [&](const Tensors& tensors) {
-    require(!tensors.empty(), model.source(),
-            ": the loss depends on no weight that can be trained");
-  };
+  Tensor rate;
+  Tensor number;
+};
 
-  StepGraph step;
-  step.activations = wanted_activations(model, parts.listeners);
-  const Graph forward = scored_forward(parts, example, step);
-  const Tensors weights = optimizer.trainable(forward);
-  expect_weights(weights);
-
-  const ModeScope plain(runtime, sized<tn_mode>());
-  Trace trace(runtime);
-  const Batch batch = trace_batch(trace, example);
-  const Tensor rate = trace.input("", Tensor::placeholder(runtime, DType::float32, {}));
-  const Tensor number = trace.input("", Tensor::placeholder(runtime, DType::int64, {}));
-
-  const Recording recording(parts.collector, weights);
-  const Tensors values = forward.replay(flatten(batch));
-  const Tensor& loss = values[0];
-  trace.output("loss", loss);
-  if (parts.listeners.want(TN_ON_FORWARD))
-    trace.observe(TN_ON_FORWARD, std::span(values).subspan(1));
-
-  Tensors gradients = in_context(model.source(), [&] { return recording.gradients_of(loss); });
-  for (size_t index = 0; index < weights.size(); ++index) {
-    if (gradients[index]) step.trained.push_back(weights[index]);
-  }
-  std::erase_if(gradients, [](const Tensor& gradient) { return !gradient; });
-  expect_weights(gradients);
-
+/// `gradients` are those of the step's trained weights.
+void issue_update(const StepParts& parts, Trace& trace, StepGraph& step, Tensors gradients,
+                  const ScheduleInputs& schedule) {
   const auto show_gradients = [&](uint64_t event) {
     if (!parts.listeners.want(event)) return;
     Tensors shown;
@@ -124,13 +103,99 @@ StepGraph build_step(const StepParts& parts, const Batch& example) {
     trace.observe(static_cast<int64_t>(event), shown);
   };
   show_gradients(TN_ON_GRADIENTS);
-  optimizer.clip(gradients);
+  parts.optimizer.clip(gradients);
   show_gradients(TN_ON_BACKWARD);
   for (size_t index = 0; index < gradients.size(); ++index)
-    optimizer.update(step.trained[index], gradients[index], rate, number);
+    parts.optimizer.update(step.trained[index], gradients[index], schedule.rate, schedule.number);
+}
 
+}  // namespace
+
+void GradientSums::add(const Tensor& weight, const Tensor& gradient, const Tensor& terms) {
+  Tensor& sum = sums_[weight.get()];
+  if (!sum) {
+    sum = zero_variable(weight.name() + "#sum",
+                        weight.dtype() == DType::float64 ? DType::float64 : DType::float32, weight);
+    weights_.push_back(weight);
+  }
+  const ModeScope label = labelled(weight.runtime(), weight.info().name);
+  sum.assign(sum + cast(gradient, sum.dtype()) * cast(terms, sum.dtype()));
+}
+
+Tensors GradientSums::take_means(const Tensor& terms) const {
+  Tensors means;
+  for (const Tensor& weight : weights_) {
+    const ModeScope label = labelled(weight.runtime(), weight.info().name);
+    const Tensor& sum = sums_.at(weight.get());
+    means.push_back(cast(sum / cast(terms, sum.dtype()), weight.dtype()));
+    sum.assign(zeros_like(sum));
+  }
+  return means;
+}
+
+uint64_t GradientSums::bytes() const {
+  uint64_t total = 0;
+  for (const auto& [weight, sum] : sums_) total += sum.bytes();
+  return total;
+}
+
+StepGraph build_step(const StepParts& parts, const Batch& example) {
+  const Graph& model = parts.model;
+  const RuntimeRef runtime = model.runtime();
+  const auto expect_weights = [&](const Tensors& tensors) {
+    require(!tensors.empty(), model.source(),
+            ": the loss depends on no weight that can be trained");
+  };
+
+  StepGraph step;
+  step.activations = wanted_activations(model, parts.listeners);
+  const Graph forward = scored_forward(parts, example, step);
+  const Tensors weights = parts.optimizer.trainable(forward);
+  expect_weights(weights);
+
+  const ModeScope plain(runtime, sized<tn_mode>());
+  Trace trace(runtime);
+  const Batch batch = trace_batch(trace, example);
+  const ScheduleInputs schedule(trace, runtime);
+
+  const Recording recording(parts.collector, weights);
+  const Tensors values = forward.replay(flatten(batch));
+  const Tensor& loss = values[0];
+  trace.output("loss", loss);
+  if (parts.listeners.want(TN_ON_FORWARD))
+    trace.observe(TN_ON_FORWARD, std::span(values).subspan(2));
+
+  Tensors gradients = in_context(model.source(), [&] { return recording.gradients_of(loss); });
+  for (size_t index = 0; index < weights.size(); ++index) {
+    if (gradients[index]) step.trained.push_back(weights[index]);
+  }
+  std::erase_if(gradients, [](const Tensor& gradient) { return !gradient; });
+  expect_weights(gradients);
+
+  if (parts.sums) {
+    trace.output("terms", values[1]);
+    for (size_t index = 0; index < gradients.size(); ++index)
+      parts.sums->add(step.trained[index], gradients[index], values[1]);
+  } else {
+    issue_update(parts, trace, step, std::move(gradients), schedule);
+  }
   step.graph = trace.finish();
   step.graph.metadata().set("source", model.source());
+  return step;
+}
+
+StepGraph build_update(const StepParts& parts) {
+  const RuntimeRef runtime = parts.model.runtime();
+  const ModeScope plain(runtime, sized<tn_mode>());
+  Trace trace(runtime);
+  const Tensor terms = trace.input("", Tensor::placeholder(runtime, DType::float32, {}));
+  const ScheduleInputs schedule(trace, runtime);
+
+  StepGraph step;
+  step.trained = parts.sums->weights();
+  issue_update(parts, trace, step, parts.sums->take_means(terms), schedule);
+  step.graph = trace.finish();
+  step.graph.metadata().set("source", parts.model.source());
   return step;
 }
 

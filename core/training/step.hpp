@@ -7,8 +7,23 @@
 
 namespace tenon::core {
 
+/// The gradients of a step's batches so far, each weighted by the terms in its loss.
+class GradientSums {
+ public:
+  /// Issues the addition. `terms` has rank 0.
+  void add(const Tensor& weight, const Tensor& gradient, const Tensor& terms);
+  /// Issues the means, for weights(), and the return of the sums to zero.
+  Tensors take_means(const Tensor& terms) const;
+
+  const Tensors& weights() const { return weights_; }
+  uint64_t bytes() const;
+
+ private:
+  Tensors weights_;
+  std::unordered_map<const tn_tensor*, Tensor> sums_;
+};
+
 struct StepGraph {
-  /// Takes the batch, the rate (float32) and the step's number (int64, from 1), and gives the loss.
   /// An observation's point is the type of its event.
   Graph graph;
   Tensors trained;
@@ -25,9 +40,16 @@ struct StepParts {
   const Listeners& listeners;
   const std::string& collector;  ///< its spec
   const tn_mode& mode;
+  GradientSums* sums;  ///< null unless a step has several batches
 };
 
-/// For batches like `example`.
+/// For batches like `example`. The graph takes the batch, the rate (float32) and the step's number
+/// (int64, from 1), and gives the loss. With sums it adds to them in place of the update, and also
+/// gives the number of the loss's terms.
 StepGraph build_step(const StepParts& parts, const Batch& example);
+
+/// The update from the sums. It takes the number of all their terms (float32), the rate and the
+/// step's number.
+StepGraph build_update(const StepParts& parts);
 
 }  // namespace tenon::core

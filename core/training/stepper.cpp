@@ -35,8 +35,23 @@ struct Observer {
 Stepper::Stepper(tn_trainer& trainer, Objective objective)
     : trainer_(trainer),
       objective_(std::move(objective)),
+      mode_{sizeof mode_, 1, trainer.settings.frozen_batch_norm, trainer.random_state.get(),
+            nullptr},
       rate_(Tensor::empty(trainer.model.runtime(), DType::float32, {})),
-      number_(Tensor::empty(trainer.model.runtime(), DType::int64, {})) {}
+      number_(Tensor::empty(trainer.model.runtime(), DType::int64, {})),
+      terms_(Tensor::empty(trainer.model.runtime(), DType::float32, {})) {}
+
+bool Stepper::accumulates() const { return trainer_.settings.accumulate > 1; }
+
+StepParts Stepper::parts() {
+  return {trainer_.model,
+          objective_,
+          trainer_.optimizer,
+          trainer_.listeners,
+          trainer_.collector,
+          mode_,
+          accumulates() ? &sums_ : nullptr};
+}
 
 Tensors Stepper::inputs_for(const Batch& batch) const {
   Tensors inputs = flatten(batch);
@@ -50,27 +65,46 @@ const Stepper::Prepared& Stepper::prepare(const Batch& example) {
   if (const auto found = prepared_.find(key); found != prepared_.end()) return found->second;
   if (prepared_.size() == most_prepared) prepared_.clear();
 
-  const tn_mode mode{sizeof mode, 1, trainer_.settings.frozen_batch_norm,
-                     trainer_.random_state.get(), nullptr};
   Prepared prepared;
-  prepared.step = build_step({trainer_.model, objective_, trainer_.optimizer, trainer_.listeners,
-                              trainer_.collector, mode},
-                             example);
+  prepared.step = build_step(parts(), example);
   prepared.program = LoadedProgram(*trainer_.executor.get(), prepared.step.graph);
   prepared.program.plan(inputs_for(example));
+  if (accumulates()) {
+    update_.step = build_update(parts());
+    update_.program = LoadedProgram(*trainer_.executor.get(), update_.step.graph);
+    update_.program.plan(Tensors{terms_, rate_, number_});
+  }
   return prepared_.emplace(std::move(key), std::move(prepared)).first->second;
 }
 
-void Stepper::run(const Prepared& prepared, const Batch& batch, tn_training_event& event) {
+Tensors Stepper::perform(const Prepared& prepared, const Tensors& inputs,
+                         const tn_training_event& event) {
   *rate_.mutable_data<float>() = static_cast<float>(event.learning_rate);
   *number_.mutable_data<int64_t>() = trainer_.updates + 1;
-
   Observer observer{trainer_.listeners, prepared.step, event};
-  const Tensors outputs = prepared.program.run(inputs_for(batch), Observer::observe, &observer);
+  return prepared.program.run(inputs, Observer::observe, &observer);
+}
+
+void Stepper::run(const Prepared& prepared, const Batch& batch, const tn_training_event& event) {
+  const Tensors outputs = perform(prepared, inputs_for(batch), event);
+  latest_loss_ = outputs[0].item();
+  require(std::isfinite(latest_loss_), "the loss is ", latest_loss_, " at iteration ",
+          event.iteration, "; look for such values in the data, or try a lower learning rate");
+  const double terms = accumulates() ? outputs[1].item() : 1;
+  loss_sum_ += latest_loss_ * terms;
+  term_count_ += terms;
+  ++batches_;
+}
+
+void Stepper::finish_step(tn_training_event& event) {
+  const double terms = std::max(std::exchange(term_count_, 0), 1.0);
+  event.loss = std::exchange(loss_sum_, 0) / terms;
+  batches_ = 0;
+  if (accumulates()) {
+    *terms_.mutable_data<float>() = static_cast<float>(terms);
+    perform(update_, {terms_, rate_, number_}, event);
+  }
   ++trainer_.updates;
-  event.loss = outputs[0].item();
-  require(std::isfinite(event.loss), "the loss is ", event.loss, " at iteration ", event.iteration,
-          "; look for such values in the data, or try a lower learning rate");
 
   tn_gc_occasionally(trainer_.model.runtime().get());
   const Clock::time_point now = Clock::now();

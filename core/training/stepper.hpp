@@ -32,19 +32,36 @@ class Stepper {
   /// Where the first step's time counts from.
   void start_clock() { last_step_ended_ = Clock::now(); }
 
-  /// One update at the event's learning rate, with the events from TN_ON_FORWARD to
-  /// TN_ON_ITERATION. It fills in the event's loss and time.
-  void run(const Prepared& prepared, const Batch& batch, tn_training_event& event);
+  /// Takes in one batch of a step, at the event's learning rate.
+  void run(const Prepared& prepared, const Batch& batch, const tn_training_event& event);
+  int64_t batches_in_step() const { return batches_; }
+  double latest_loss() const { return latest_loss_; }
+  /// After the step's last batch. Fills in the event's loss and time, and tells of the iteration.
+  void finish_step(tn_training_event& event);
+
+  /// Beside the optimizer's.
+  uint64_t state_bytes() const { return sums_.bytes(); }
 
  private:
   using Clock = std::chrono::steady_clock;
 
+  bool accumulates() const;
+  StepParts parts();
   Tensors inputs_for(const Batch& batch) const;
+  Tensors perform(const Prepared& prepared, const Tensors& inputs, const tn_training_event& event);
 
   tn_trainer& trainer_;
   Objective objective_;
-  Tensor rate_, number_;
+  tn_mode mode_;
+  Tensor rate_, number_, terms_;
   std::map<std::string, Prepared> prepared_;
+  GradientSums sums_;
+  Prepared update_;  ///< from the sums
+  // Of the step in hand.
+  int64_t batches_ = 0;
+  double latest_loss_ = 0;
+  double loss_sum_ = 0;
+  double term_count_ = 0;
   Clock::time_point last_step_ended_ = Clock::now();
 };
 

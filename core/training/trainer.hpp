@@ -4,6 +4,21 @@
 #include "training/cancellation.hpp"
 #include "training/stepper.hpp"
 
+namespace tenon::core {
+
+/// How far a call of fit has come.
+struct Position {
+  int64_t earlier_epochs = 0;  ///< begun by the calls before it, so that each has its own order
+  int64_t iteration = 0;
+  int64_t epoch = 0;
+  // In this epoch.
+  int64_t rows_done = 0;
+  double loss_sum = 0;      ///< weighted by rows
+  bool end_is_due = false;  ///< there have been steps since listeners last heard of an epoch's end
+};
+
+}  // namespace tenon::core
+
 struct tn_trainer {
   tn_trainer(tn_graph* graph, const tenon::Dict& stated);
 
@@ -13,13 +28,16 @@ struct tn_trainer {
   const std::string collector;
   const tenon::Tensor random_state;
   const tenon::Instance<tn_executor> executor;
-  tenon::core::Optimizer optimizer{settings};
+  tenon::core::Optimizer optimizer{model, settings};
   tenon::core::Listeners listeners;
   tenon::core::Cancellation cancellation;
   double rate;
   bool stop = false;
-  // Over all calls of fit and step, which go on from one another.
-  int64_t updates = 0;
-  int64_t epochs_begun = 0;
+  int64_t updates = 0;  ///< over all calls of fit and step, which go on from one another
+  tenon::core::Position position;
+  // What tells one run from another. They are worked out only if a listener may ask for the state.
+  std::optional<int64_t> origin;                    ///< of the weights before the first update
+  std::optional<int64_t> data;                      ///< during a call of fit
+  bool is_under_way = false;                        ///< a call of fit is past TN_ON_TRAINING_START
   std::optional<tenon::core::Stepper> own_batches;  ///< for tn_trainer_step()
 };

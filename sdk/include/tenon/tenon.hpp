@@ -4,5 +4,6 @@
 #include <tenon/data.hpp>
 #include <tenon/model.hpp>
 #include <tenon/ops.hpp>
+#include <tenon/surgery.hpp>
 #include <tenon/trace.hpp>
 #include <tenon/trainer.hpp>

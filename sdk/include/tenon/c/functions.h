@@ -194,4 +194,8 @@
   X(tn_register_op)               \
   X(tn_register_rewrite)          \
   X(tn_list_create)               \
-  X(tn_list_items)
+  X(tn_list_items)                \
+  X(tn_trainer_state)             \
+  X(tn_trainer_restore)           \
+  X(tn_model_open_batch)          \
+  X(tn_model_with_head)

@@ -13,7 +13,11 @@ TN_API void TN_FN(tn_session_release)(tn_session* session);
 
 /* Tensors by name, checked against the model. The key "" stands for a model's only input. The name
  * of any other value puts the tensor in its place, and an input that the outputs do not need may be
- * left out. The outputs are row-major data on the host. */
+ * left out. The outputs are row-major data on the host.
+ *
+ * Here and in training, these inputs follow from the token ids if they are left out:
+ * attention_mask (ones), token_type_ids (zeros), position_ids (counting up) and those whose names
+ * start with past_key_values (empty). */
 TN_API tn_error* TN_FN(tn_session_run)(tn_session* session, const tn_dict* inputs,
                                        tn_dict** outputs);
 

@@ -32,6 +32,7 @@
 #include <tenon/c/runtime.h>
 #include <tenon/c/session.h>
 #include <tenon/c/stream.h>
+#include <tenon/c/surgery.h>
 #include <tenon/c/tensor.h>
 #include <tenon/c/trace.h>
 #include <tenon/c/trainer.h>

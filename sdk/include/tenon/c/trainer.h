@@ -19,6 +19,10 @@ TN_BEGIN_DECLS
  *   clip_norm     the most that the norm of all gradients together may be
  *   batch_norm    train (the default) or frozen
  *   batch_size    32 by default
+ *   accumulate    batches to a step (1), each weighted by the labels in it that count
+ *   freeze        a glob, or a list of them: weights that keep their bits. One matches a weight's
+ *                 name, or the name or module path of a node that reads it, or a module around
+ * that. train_only    the same, for the only weights that may change. Matching nothing is an error.
  *   epochs, steps training ends at whichever comes first; with neither, after one epoch
  *   shuffle (1), drop_last (0)
  *   eval_split    this share of the rows, chosen by the seed, is held out in place of `held_out`
@@ -42,7 +46,8 @@ TN_API tn_error* TN_FN(tn_trainer_fit)(tn_trainer* trainer, const tn_dataset* da
 /* One update from the program's own tensors, keyed as a dataset's columns are: by input name, or ""
  * for the only input, and TN_LABELS. They are not kept. Listeners hear the events from
  * TN_ON_FORWARD to TN_ON_ITERATION; a schedule runs over the setting `steps`. Fails as
- * tn_trainer_fit() does. `loss`, which may be NULL, gets the batch's loss before the update. */
+ * tn_trainer_fit() does. `loss`, which may be NULL, gets the batch's loss before the update. With
+ * `accumulate`, only every Nth call updates. */
 TN_API tn_error* TN_FN(tn_trainer_step)(tn_trainer* trainer, const tn_dict* batch, double* loss);
 
 /* Figures: rows and loss; and accuracy, or rmse and mae. */
@@ -53,6 +58,20 @@ TN_API tn_error* TN_FN(tn_trainer_evaluate)(tn_trainer* trainer, const tn_datase
  * names of the weights that would change; trained_elements. */
 TN_API tn_error* TN_FN(tn_trainer_plan)(tn_trainer* trainer, const tn_dataset* data,
                                         tn_dict** report);
+
+/* All that training goes on from: weights, optimizer, random state, the place in the data and what
+ * the listeners remember. The trainer's tensors are its variables, not copies. For use outside
+ * tn_trainer_fit(), or at TN_ON_BETWEEN_STEPS. The listener `checkpoint` keeps it in files. */
+TN_API tn_error* TN_FN(tn_trainer_state)(tn_trainer* trainer, tn_dict** state);
+
+/* Goes on from such a state: at TN_ON_TRAINING_START from its place in the data too, and outside
+ * tn_trainer_fit() from the rest alone. One that belongs to another model, other data or another
+ * order of rows is refused, and changes nothing. So that there is never a second copy of all,
+ * tensors may be placeholders, whose values `load` gives one at a time; else it may be NULL. */
+TN_API tn_error* TN_FN(tn_trainer_restore)(tn_trainer* trainer, const tn_dict* state,
+                                           tn_error* (*load)(void* context, const char* key,
+                                                             tn_tensor** value),
+                                           void* context);
 
 /* From any thread, and for good. Takes effect between steps. */
 TN_API void TN_FN(tn_trainer_cancel)(tn_trainer* trainer);

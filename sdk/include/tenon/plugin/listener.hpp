@@ -15,6 +15,9 @@ class Listener : public Implementation {
       : events_(events), activations_(std::move(activations)), gradients_(std::move(gradients)) {}
 
   virtual void on_event(const tn_training_event& event) = 0;
+  /// What a checkpoint keeps of it. load_state() is not called if that was nothing.
+  virtual Dict save_state() const { return {}; }
+  virtual void load_state(const Dict& /*saved*/) {}
 
   static tn_listener to_c(std::unique_ptr<Listener> listener) {
     const Listener& self = *listener;
@@ -26,6 +29,12 @@ class Listener : public Implementation {
     table.gradient_count = self.gradients_.size();
     table.on_event = [](void* state, const tn_training_event* event) {
       return guard([&] { static_cast<Listener*>(state)->on_event(*event); });
+    };
+    table.save_state = [](void* state, tn_dict** saved) {
+      return guard([&] { *saved = static_cast<Listener*>(state)->save_state().detach(); });
+    };
+    table.load_state = [](void* state, const tn_dict* saved) {
+      return guard([&] { static_cast<Listener*>(state)->load_state(Dict(saved)); });
     };
     return table;
   }

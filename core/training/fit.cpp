@@ -1,0 +1,204 @@
+#include "training/fit.hpp"
+
+#include "graph/refusal.hpp"
+#include "training/identity.hpp"
+#include "training/warnings.hpp"
+
+namespace tenon::core {
+namespace {
+
+int64_t divided_up(int64_t count, int64_t size) { return count / size + (count % size ? 1 : 0); }
+
+}  // namespace
+
+Fit::Fit(tn_trainer& trainer, const tn_dataset* dataset, const tn_dataset* held_out)
+    : trainer_(trainer),
+      settings_(trainer.settings),
+      at_(trainer.position),
+      runtime_(trainer.model.runtime()),
+      data_(dataset, trainer.model, {settings_.eval_split, trainer.seed}),
+      stepper_(trainer, {trainer.model, settings_, data_.source(), data_.label_column()}),
+      batch_size_(std::min(settings_.batch_size, data_.row_count())) {
+  require(!settings_.drop_last || settings_.batch_size <= data_.row_count(), data_.source(),
+          " has ", data_.row_count(), " rows: dropping the last batch, short of ",
+          settings_.batch_size, ", leaves none");
+  rows_per_epoch_ = data_.row_count() - (settings_.drop_last ? data_.row_count() % batch_size_ : 0);
+  rows_per_step_ =
+      batch_size_ * std::min(settings_.accumulate, divided_up(rows_per_epoch_, batch_size_));
+  const int64_t steps_per_epoch = divided_up(rows_per_epoch_, rows_per_step_);
+
+  event_.trainer = &trainer;
+  const int64_t epochs = settings_.epochs.value_or(settings_.steps ? INT64_MAX : 1);
+  event_.total_iterations =
+      std::min(settings_.steps.value_or(INT64_MAX),
+               std::min(epochs, INT64_MAX / steps_per_epoch) * steps_per_epoch);
+  event_.total_epochs = divided_up(event_.total_iterations, steps_per_epoch);
+
+  prepare(batch_size_);
+  const int64_t rest = rows_per_epoch_ % batch_size_;
+  if (rest && event_.total_iterations >= steps_per_epoch) {
+    in_context(cat("the last batch of ", data_.source(), ", which has ", rest,
+                   rest == 1 ? " row" : " rows"),
+               [&] { prepare(rest); });
+  }
+  check_labels(data_, usual().step.classes);
+  require(!held_out || settings_.eval_split == 0, "give held-out data or eval_split, not both");
+  if (held_out || settings_.eval_split > 0) {
+    evaluation_.emplace(trainer_.model, settings_, *trainer_.executor.get(),
+                        held_out ? BatchReader(held_out, trainer_.model) : data_.held_out());
+  }
+  // Asked last, since the programs share the memory.
+  report_ = stepper_.report(usual(), data_.blank(batch_size_));
+}
+
+Fit::~Fit() {
+  trainer_.data.reset();
+  trainer_.is_under_way = false;
+}
+
+int64_t Fit::trained_elements() const {
+  int64_t count = 0;
+  for (const Tensor& weight : usual().step.trained) count += weight.size();
+  return count;
+}
+
+Dict Fit::report() const {
+  std::vector<std::string> names;
+  for (const Tensor& weight : usual().step.trained) names.push_back(weight.name());
+  return report_.clone().set("loss", stepper_.objective().loss(), "trained", names,
+                             "trained_elements", trained_elements());
+}
+
+void Fit::run() {
+  check_budget(trainer_.model, report_,
+               {trainer_.optimizer.state_bytes() + stepper_.state_bytes(), batch_size_, true});
+  warn_before_training(trainer_.model, usual().step.trained);
+  runtime_.log(TN_LOG_INFO, "training ", usual().step.trained.size(), " tensors of ",
+               trained_elements(), " weights in all, by ", stepper_.objective().loss(), " and ",
+               settings_.optimizer);
+  if (trainer_.listeners.want(TN_ON_BETWEEN_STEPS)) {
+    if (!trainer_.origin) trainer_.origin = fingerprint_of_weights(trainer_.model);
+    trainer_.data = fingerprint_of_data(data_, batch_size_);
+  }
+  try {
+    start();
+    while (!is_over() || at_.end_is_due) run_epoch();
+    notify_of_last_pause();
+  } catch (...) {
+    tn_error_release(guard([&] { announce_end(); }));
+    throw;
+  }
+  announce_end();
+}
+
+void Fit::start() {
+  trainer_.stop = false;
+  at_ = {.earlier_epochs = at_.earlier_epochs + at_.epoch + (at_.rows_done > 0 ? 1 : 0)};
+  notify(TN_ON_TRAINING_START,
+         Dict::of("trained_tensors", usual().step.trained.size(), "trained_elements",
+                  trained_elements(), "rows", data_.row_count()));
+  // A listener may have restored a state.
+  require(at_.rows_done == rows_per_epoch_ ||
+              (at_.rows_done < rows_per_epoch_ && at_.rows_done % rows_per_step_ == 0),
+          "the state to resume from stands at row ", at_.rows_done, ", where no step starts");
+  trainer_.is_under_way = true;
+  event_.epoch = at_.epoch;
+  pause();
+  stepper_.start_clock();
+}
+
+void Fit::run_epoch() {
+  event_.epoch = at_.epoch;
+  if (at_.rows_done == 0) notify(TN_ON_EPOCH_START);
+  const int64_t number = at_.earlier_epochs + at_.epoch;
+  const std::vector<int64_t> order = data_.epoch_order(settings_.shuffle, trainer_.seed, number);
+  const auto rows_left = [&] {
+    return std::span(order).first(rows_per_epoch_).subspan(at_.rows_done);
+  };
+  const auto goes_on = [&] { return !rows_left().empty() && !is_over(); };
+  data_.expect_training(rows_left(), trainer_.seed, number);
+  while (goes_on()) {
+    run_step(rows_left().first(std::min(rows_per_step_, std::ssize(rows_left()))));
+    if (goes_on()) pause();
+  }
+  end_epoch();
+  pause();
+}
+
+void Fit::run_step(std::span<const int64_t> rows) {
+  using Clock = std::chrono::steady_clock;
+  event_.iteration = at_.iteration;
+  event_.rows = std::ssize(rows);
+  event_.learning_rate =
+      trainer_.rate * settings_.rate_factor(at_.iteration, event_.total_iterations);
+  event_.data_milliseconds = 0;
+  while (!rows.empty()) {
+    const int64_t count = std::min(batch_size_, std::ssize(rows));
+    const Clock::time_point asked = Clock::now();
+    const Batch& batch = data_.read(rows.first(count));
+    event_.data_milliseconds +=
+        std::chrono::duration<double, std::milli>(Clock::now() - asked).count();
+    stepper_.run(*prepared_.at(count), batch, event_);
+    rows = rows.subspan(count);
+  }
+  stepper_.finish_step(event_);
+  ++at_.iteration;
+  at_.rows_done += event_.rows;
+  at_.loss_sum += event_.loss * static_cast<double>(event_.rows);
+  at_.end_is_due = true;
+}
+
+void Fit::end_epoch() {
+  event_.loss = at_.loss_sum / static_cast<double>(std::max<int64_t>(at_.rows_done, 1));
+  if (evaluation_) {
+    Dict figures;
+    try {
+      figures = evaluation_->run(trainer_.cancellation);
+    } catch (const Error&) {
+      stop_if_cancelled();
+      throw;
+    }
+    notify(TN_ON_EVALUATION, figures);
+  }
+  notify(TN_ON_EPOCH_END);
+  at_.end_is_due = false;
+  if (at_.rows_done == rows_per_epoch_) at_ = {at_.earlier_epochs, at_.iteration, at_.epoch + 1};
+}
+
+void Fit::pause() {
+  notify(TN_ON_BETWEEN_STEPS);
+  stop_if_cancelled();
+}
+
+void Fit::stop_if_cancelled() {
+  if (!trainer_.cancellation.wait(0)) return;
+  notify_of_last_pause();
+  trainer_.cancellation.throw_if_requested();
+}
+
+tn_training_event Fit::event(uint64_t type, const Dict& figures) const {
+  tn_training_event result = event_;
+  result.type = type;
+  result.iteration = at_.iteration;
+  result.figures = figures.get();
+  return result;
+}
+
+void Fit::notify(uint64_t type, const Dict& figures) const {
+  trainer_.listeners.notify(event(type, figures));
+}
+
+void Fit::notify_of_last_pause() const {
+  tn_training_event last = event(TN_ON_BETWEEN_STEPS);
+  last.is_last = 1;
+  trainer_.listeners.notify(last);
+}
+
+void Fit::announce_end() const {
+  const Dict figures = Dict::of("peak_bytes", runtime_.memory_usage().peak, "recomputed_ops",
+                                report_.at<int64_t>("recomputed_ops", 0), "fallback_ops",
+                                report_.at<int64_t>("fallback_ops", 0));
+  trainer_.listeners.notify_all(event(TN_ON_TRAINING_END, figures));
+}
+
+}  // namespace tenon::core
