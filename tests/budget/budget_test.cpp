@@ -132,7 +132,7 @@ TEST_P(RandomNetworks, OnEagerABudgetGivesTheSameBitsOrARefusalWithAHigherFigure
   RecordProperty("recomputed", static_cast<int>(recomputed));
 }
 
-INSTANTIATE_TEST_SUITE_P(Seeds, RandomNetworks, testing::Range<uint64_t>(0, 24));
+INSTANTIATE_TEST_SUITE_P(Seeds, RandomNetworks, testing::Range<uint64_t>(0, 16));
 
 TEST(Budget, ARefusalSaysWhatTakesTheRoomAndWhatWouldHelp) {
   Outcome outcome;

@@ -1,19 +1,20 @@
 #include "arena.hpp"
 
-namespace tenon::planner {
+#include <map>
 
-// The largest first, each into the tightest gap among those that live at the same time.
-uint64_t pack(std::vector<Block*> blocks) {
+namespace tenon::planner {
+namespace {
+
+/// Each in turn into the tightest gap among those that live at the same time. Gives the extent.
+uint64_t place_in_order(std::span<Block* const> blocks) {
   struct Placed {
     uint64_t begin, end;
     size_t first, last;
   };
-  std::stable_sort(blocks.begin(), blocks.end(),
-                   [](const Block* a, const Block* b) { return a->bytes > b->bytes; });
   std::vector<Placed> placed;  // by `begin`
   uint64_t extent = 0;
   for (Block* block : blocks) {
-    const uint64_t size = (block->bytes + TN_ALIGNMENT - 1) / TN_ALIGNMENT * TN_ALIGNMENT;
+    const uint64_t size = aligned(block->bytes);
     uint64_t top = 0;
     uint64_t tightest = UINT64_MAX;
     for (const Placed& other : placed) {
@@ -34,6 +35,52 @@ uint64_t pack(std::vector<Block*> blocks) {
     placed.insert(place, {block->offset, block->offset + size, block->first, block->last});
   }
   return extent;
+}
+
+/// No packing can do with less.
+uint64_t most_at_once(std::span<Block* const> blocks) {
+  std::map<size_t, uint64_t> changes;
+  for (const Block* block : blocks) {
+    changes[block->first] += aligned(block->bytes);
+    changes[block->last + 1] -= aligned(block->bytes);
+  }
+  uint64_t live = 0;
+  uint64_t most = 0;
+  for (const auto& [step, change] : changes) most = std::max(most, live += change);
+  return most;
+}
+
+double lifetime(const Block& block) { return static_cast<double>(block.last - block.first + 1); }
+
+}  // namespace
+
+uint64_t pack(std::vector<Block*> blocks) {
+  // What is placed first: the largest suits most plans, but the short lives that recomputation
+  // brings may leave gaps under long ones.
+  using Rank = std::pair<double, double>;
+  constexpr Rank (*ranks[])(const Block&) = {
+      [](const Block& block) { return Rank(block.bytes, lifetime(block)); },
+      [](const Block& block) {
+        return Rank(static_cast<double>(block.bytes) * lifetime(block), 0);
+      },
+      [](const Block& block) { return Rank(block.bytes, block.last); },
+      [](const Block& block) { return Rank(block.bytes, -static_cast<double>(block.first)); },
+  };
+  const uint64_t floor = most_at_once(blocks);
+  uint64_t least = UINT64_MAX;
+  std::vector<std::pair<Block*, uint64_t>> offsets;
+  for (const auto rank : ranks) {
+    std::stable_sort(blocks.begin(), blocks.end(),
+                     [&](const Block* a, const Block* b) { return rank(*a) > rank(*b); });
+    if (const uint64_t extent = place_in_order(blocks); extent < least) {
+      least = extent;
+      offsets.clear();
+      for (Block* block : blocks) offsets.emplace_back(block, block->offset);
+    }
+    if (least - floor <= floor / 50) break;
+  }
+  for (const auto& [block, offset] : offsets) block->offset = offset;
+  return least;
 }
 
 }  // namespace tenon::planner

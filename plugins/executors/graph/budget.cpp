@@ -96,7 +96,7 @@ uint64_t Budget::least_arena() {
   return arena;
 }
 
-void Budget::settle() {
+void Budget::settle(uint64_t spare) {
   limit_ = tn_device_budget(device());
   if (limit_) measure();
   const bool is_roomy = !limit_ || fastest_need() <= limit_;
@@ -105,7 +105,7 @@ void Budget::settle() {
     const MemoryPlan* present = plan.layout();
     if (is_roomy) {
       if (!present || !present->is_fastest) plan.adopt(planner.fastest());
-    } else if (!present || present->prologue || need(planner.extent(*present)) > limit_) {
+    } else if (!present || present->prologue || need(planner.extent(*present)) + spare > limit_) {
       MemoryPlan found =
           planner.within(largest_arena_in(limit_ - std::min(limit_, fixed_ + headroom)));
       const bool fits = need(planner.extent(found)) + headroom <= limit_;
@@ -116,11 +116,11 @@ void Budget::settle() {
 
 void Budget::admit(Plan& plan) {
   if (plan.layout() && plan.has_run() && limit_ == tn_device_budget(device())) return;
-  settle();
+  settle(0);
   if (limit_ && plan.layout()) {
     // A value that the program holds too stays when its variable gets a copy; only trying tells.
     plan.acquire_variables();
-    settle();
+    settle(0);
   }
   if (plan.layout()) return;
   fail(TN_OUT_OF_MEMORY, "the memory budget of ", byte_text(limit_),
@@ -142,13 +142,13 @@ Dict Budget::survey(Plan& plan) {
     if (least >= most) break;
     const uint64_t arena = least + static_cast<uint64_t>(share * static_cast<double>(most - least));
     budgets.push_back(static_cast<int64_t>(need(arena) + headroom));
-    slowdowns.push_back(plan.planner().within(arena).cost / plan.planner().fastest().cost);
+    slowdowns.push_back(plan.planner().slowdown_within(arena));
   }
   return figures.set("budgets", budgets, "slowdowns", slowdowns);
 }
 
 Dict Budget::report(Plan& plan) {
-  settle();
+  settle(headroom);
   if (!limit_) measure();
   const MemoryPlan& layout = plan.layout() ? *plan.layout() : plan.planner().smallest();
   const uint64_t arena = plan.planner().extent(layout);

@@ -23,7 +23,8 @@ class Budget {
   uint64_t footprint(uint64_t bytes) const;
   uint64_t largest_arena_in(uint64_t room) const;
 
-  void settle();
+  /// A plan keeps the layout that it has while that leaves `spare` bytes of the budget.
+  void settle(uint64_t spare);
   void measure();
   uint64_t need(uint64_t arena) const;
   uint64_t fastest_need();

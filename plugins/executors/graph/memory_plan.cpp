@@ -80,14 +80,24 @@ MemoryPlan MemoryPlanner::within(uint64_t limit) {
   return smallest();
 }
 
+double MemoryPlanner::slowdown_within(uint64_t limit) {
+  if (!slowdowns_.contains(limit)) slowdowns_.emplace(limit, within(limit).cost / fastest().cost);
+  return slowdowns_.at(limit);
+}
+
 const MemoryPlan& MemoryPlanner::smallest() {
   if (smallest_) return *smallest_;
   MemoryPlan best = plain();
+  // Packing costs more than rehearsing, so only what the two lowest limits gave is packed.
+  std::vector<Schedule> lowest, next;
   for (uint64_t low = 0, high = extent(best); high - low > high / 32 + TN_ALIGNMENT;) {
     const uint64_t middle = low + (high - low) / 2;
-    const std::vector<Schedule> schedules = candidates(middle);
+    std::vector<Schedule> schedules = candidates(middle);
     (schedules.empty() ? low : high) = middle;
-    for (const Schedule& schedule : schedules) {
+    if (!schedules.empty()) next = std::exchange(lowest, std::move(schedules));
+  }
+  for (const std::vector<Schedule>* schedules : {&next, &lowest}) {
+    for (const Schedule& schedule : *schedules) {
       MemoryPlan plan = lay_out(schedule);
       if (extent(plan) < extent(best)) best = std::move(plan);
     }

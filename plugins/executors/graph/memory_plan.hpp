@@ -2,6 +2,8 @@
 // it, so whichever plan it finds gives the same bits.
 #pragma once
 
+#include <map>
+
 #include "recompute.hpp"
 #include "storage.hpp"
 
@@ -25,6 +27,8 @@ class MemoryPlanner {
   const MemoryPlan& fastest();
   /// The cheapest that it finds within the limit, or else smallest().
   MemoryPlan within(uint64_t limit);
+  /// Of within(), against fastest().
+  double slowdown_within(uint64_t limit);
   /// The least arena that it can find. It depends on the graph alone.
   const MemoryPlan& smallest();
 
@@ -42,6 +46,7 @@ class MemoryPlanner {
   // Made when first needed.
   std::optional<MemoryPlan> fastest_, plain_, smallest_;
   std::optional<Recomputer> recomputer_;
+  std::map<uint64_t, double> slowdowns_;
 };
 
 }  // namespace tenon::planner

@@ -14,10 +14,6 @@ constexpr size_t longest_chain = 48;
 // its old value: the random state, above all.
 constexpr uint64_t small_variable = 256;
 
-uint64_t aligned(uint64_t bytes) {
-  return (bytes + TN_ALIGNMENT - 1) / TN_ALIGNMENT * TN_ALIGNMENT;
-}
-
 }  // namespace
 
 Recomputer::Recomputer(const TaskGraph& graph, std::vector<TaskId> order, DeviceId device)

@@ -12,6 +12,11 @@ using RegionId = uint32_t;
 using TaskId = uint32_t;
 inline constexpr uint32_t none = UINT32_MAX;
 
+/// What so many bytes take of an arena.
+constexpr uint64_t aligned(uint64_t bytes) {
+  return (bytes + TN_ALIGNMENT - 1) / TN_ALIGNMENT * TN_ALIGNMENT;
+}
+
 /// Written by one task, or from outside.
 struct Region {
   enum class Source { input, constant, variable, computed };

@@ -1,7 +1,7 @@
 find_package(nlohmann_json 3.9 REQUIRED)
 
 tenon_add_test(launcher_test
-  SOURCES commands_test.cpp failures_test.cpp launcher.cpp
+  SOURCES budget_test.cpp commands_test.cpp failures_test.cpp launcher.cpp
   LIBRARIES nlohmann_json::nlohmann_json
   DEPENDS tenon_launcher)
 target_compile_definitions(launcher_test PRIVATE

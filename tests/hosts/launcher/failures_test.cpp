@@ -109,10 +109,6 @@ TEST_F(Launcher, UnsupportedOpsAreAllListedWithStatus4) {
   EXPECT_THAT(shell(tenon_line("inspect odd.onnx")).out, HasSubstr("Transmogrify  1  unsupported"));
 }
 
-TEST_F(Launcher, ABudgetThatIsTooSmallIsStatus3) {
-  EXPECT_TRUE(refuses("train zoo:mlp --data data.npz --memory-budget 1K", 3, {"budget"}));
-}
-
 TEST_F(Launcher, AFileThatCannotBeSavedIsRefusedBeforeTraining) {
   EXPECT_TRUE(refuses("train model.onnx --data data.npz --metrics m --save absent/tuned.onnx", 1,
                       {"absent"}));

@@ -1,0 +1,5 @@
+find_package(benchmark REQUIRED)
+
+add_executable(planning_bench planning_bench.cpp)
+target_link_libraries(planning_bench PRIVATE tenon_test_support benchmark::benchmark_main)
+add_dependencies(planning_bench tenon_plugins)

@@ -1,0 +1,82 @@
+#include <nlohmann/json.hpp>
+
+#include "launcher.hpp"
+
+namespace tenon::test {
+namespace {
+
+using nlohmann::json;
+using testing::HasSubstr;
+
+class Budgets : public Launcher {
+ protected:
+  Budgets() {
+    Tensor images = Tensor::empty(runtime, DType::uint8, {70, 28, 28});
+    for (int64_t index = 0; index < images.size(); ++index)
+      images.mutable_data<uint8_t>()[index] = index * index % 251;
+    std::vector<int64_t> labels(70);
+    for (size_t row = 0; row < labels.size(); ++row) labels[row] = static_cast<int64_t>(row % 10);
+    write("images.npy", Dict::of("", images));
+    write("labels.npy", Dict::of("", Tensor::from(runtime, {70}, labels)));
+  }
+
+  uint64_t stated_need(const std::string& words, const std::string& budget) const {
+    const Finished refusal =
+        shell(tenon_line(cat(words, " --metrics refused --memory-budget ", budget)));
+    EXPECT_EQ(refusal.status, 3);
+    EXPECT_THAT(read_file(dir / "refused"), testing::Not(HasSubstr("iteration")));
+    const std::string phrase = "needs at least ";
+    const size_t at = refusal.err.rfind(phrase);
+    EXPECT_EQ(refusal.err.find('\n', at), refusal.err.size() - 1) << refusal.err;
+    return at == std::string::npos ? 0 : std::stoull(refusal.err.substr(at + phrase.size()));
+  }
+
+  uint64_t peak_within(const std::string& words, uint64_t budget) const {
+    tenon(cat(words, " --metrics metrics --memory-budget ", budget));
+    const std::string lines = read_file(dir / "metrics");
+    return json::parse(lines.substr(lines.rfind('{')))["peak_bytes"];
+  }
+
+  const std::string data = " --data images.npy --labels labels.npy --batch-size 32";
+};
+
+TEST_F(Budgets, TheFigureInARefusalCoversLoadingTheLastBatchEvaluationAndSaving) {
+  const std::string train = "train zoo:cnn" + data +
+                            " --eval-data images.npy --eval-labels labels.npy --epochs 2 --save ";
+  tenon(train + "free.onnx");
+  // The first is too small even to load the model.
+  for (const char* budget : {"1K", "4M"}) {
+    const uint64_t need = stated_need(train + "tight.onnx", budget);
+    EXPECT_LE(peak_within(train + "tight.onnx", need), need);
+    EXPECT_TRUE(read_file(dir / "tight.onnx") == read_file(dir / "free.onnx"));
+  }
+}
+
+TEST_F(Budgets, RunAndEvaluateHaveOneToo) {
+  tenon("train zoo:cnn" + data + " --steps 1 --save cnn.onnx");
+  for (const std::string& words :
+       {"evaluate cnn.onnx" + data,
+        std::string("run cnn.onnx --input images.npy --output y.npz --repeat 2")}) {
+    for (const char* budget : {"1K", "3M"}) {
+      const uint64_t need = stated_need(words, budget);
+      EXPECT_LE(peak_within(words, need), need) << words;
+    }
+  }
+}
+
+TEST_F(Budgets, InspectGivesTheFreePeakTheMinimumAndTheSlowdownsBetween) {
+  const json plan = json::parse(tenon("inspect zoo:cnn --json --memory-budget 1K" + data))["plan"];
+  EXPECT_LT(plan["minimum_bytes"], plan["unlimited_bytes"]);
+  ASSERT_GE(plan["budgets"].size(), 3U);
+  EXPECT_EQ(plan["budgets"][0]["bytes"], plan["minimum_bytes"]);
+  EXPECT_GE(plan["budgets"][0]["slowdown"], plan["budgets"].back()["slowdown"]);
+  EXPECT_LE(peak_within("train zoo:cnn" + data, plan["minimum_bytes"]), plan["minimum_bytes"]);
+  EXPECT_THAT(tenon("inspect zoo:cnn" + data), HasSubstr("times as slow"));
+}
+
+TEST_F(Budgets, AutoIsTakenFromTheMachine) {
+  EXPECT_THAT(tenon("train model.onnx --data data.npz --memory-budget auto"), HasSubstr("steps"));
+}
+
+}  // namespace
+}  // namespace tenon::test
