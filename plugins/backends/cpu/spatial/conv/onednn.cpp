@@ -146,7 +146,7 @@ dnnl::primitive_desc describe(const Convolution& conv, const Desc& x, const Desc
   const auto window =
       std::tie(conv.window.strides, gaps, conv.window.pads_before, conv.window.pads_after);
   const auto attributes = with_our_scratch();
-  const auto forward = describe_primitive<dnnl::convolution_forward>(
+  auto forward = describe_primitive<dnnl::convolution_forward>(
       engine(), attributes,
       std::tuple_cat(std::tuple(dnnl::prop_kind::forward_training, algorithm, x, weights, bias, y),
                      window));
@@ -173,7 +173,8 @@ std::optional<Choice> choose(const Machine& machine, const Convolution& conv) {
   const int workers = machine.workers(static_cast<int64_t>(std::min(work, 1e18)));
   const ThreadCount threads(workers);
   std::optional<Choice> by_product;
-  for (const Order order : {Order::blocked, Order::channels_last, Order::row_major}) try {
+  for (const Order order : {Order::blocked, Order::channels_last, Order::row_major}) {
+    try {
       const Activation x = make_activation(machine, conv.x.shape, order);
       const Activation y = make_activation(machine, conv.y.shape, order);
       const Choice choice{describe(conv, x.desc, y.desc), x.layout, y.layout, workers};
@@ -185,6 +186,7 @@ std::optional<Choice> choose(const Machine& machine, const Convolution& conv) {
       // It has limits of its own on what a convolution may be.
       if (error.status != dnnl_invalid_arguments) throw;
     }
+  }
   return by_product;
 }
 
