@@ -1,21 +1,9 @@
 #include "compile.hpp"
 
-#include <tenon/plugin/layout.hpp>
+#include "common/execution/placement.hpp"
 
 namespace tenon::planner {
 namespace {
-
-/// Where and how a value is wanted, or is to be had.
-struct Placement {
-  Layout layout;
-  DeviceId device;
-  const ChosenBackend* backend;  ///< whose tag it is, or who should convert to it; may be null
-
-  bool serves(const Placement& wanted, ShapeView shape) const {
-    return device == wanted.device && layout.matches(wanted.layout, shape) &&
-           (!layout.tag || backend == wanted.backend);
-  }
-};
 
 /// A value in one placement.
 struct Form {
@@ -72,7 +60,7 @@ class Compiler {
 
   Placement row_major(ValueId id, DeviceId device) const {
     const Value value = graph_.value(id);
-    return {Layout::row_major(value.dtype(), value.shape()), device, nullptr};
+    return Placement::row_major(value.dtype(), value.shape(), device);
   }
 
   RegionId add_region(Region region) {
@@ -129,46 +117,23 @@ class Compiler {
 
   Form add_conversion(ValueId id, const Form& from, const Placement& to) {
     const Value value = graph_.value(id);
-    const tn_layout source = from.placement.layout.to_c();
-    const tn_layout target = to.layout.to_c();
-    const tn_conversion conversion{sizeof conversion, value->dtype, 0,      value.shape().size(),
-                                   value->shape,      &source,      &target};
     Task task = start_task(Task::Kind::kernel, to.device, {from.operand});
-    const auto ask = [&](const ChosenBackend* backend) {
-      if (task.kernel->launch || !backend || backend->device != to.device ||
-          !backend->table->convert)
-        return;
-      check(backend->table->convert(backend->table->state, &conversion, task.kernel.out()));
-    };
-    ask(source.tag ? from.placement.backend : to.backend);
-    if (!source.tag && !target.tag) {
-      for (const ChosenBackend& backend : backends_.order) ask(&backend);
-    }
-    if (!task.kernel->launch)
-      fail(TN_INTERNAL, "no backend converts the layout of a ", placeholder(id));
+    task.kernel = prepare_conversion(backends_, value.dtype(), value.shape(), from.placement, to);
     task.name = task.kernel->name && *task.kernel->name ? task.kernel->name : "convert";
     return add_move(std::move(task), id, to);
   }
 
-  /// Each form is made once, and serves all who want it. Row-major is the common ground between
-  /// devices and between backends' tags.
+  /// Each form is made once, and serves all who want it.
   Form obtain(ValueId id, const Placement& wanted) {
-    const ShapeView shape = graph_.value(id).shape();
+    const Value value = graph_.value(id);
     for (const Form& form : forms_[id]) {
-      if (form.placement.serves(wanted, shape)) return form;
+      if (form.placement.serves(wanted, value.shape())) return form;
     }
-    Form form = forms_[id][0];
-    const Placement& had = form.placement;
-    if (had.device != wanted.device && wanted.layout.is_row_major(shape)) {
-      form = add_copy(id, obtain(id, row_major(id, wanted.device == host ? had.device : host)),
-                      wanted.device);
-    } else if (had.device != wanted.device ||
-               (had.layout.tag && wanted.layout.tag && had.backend != wanted.backend)) {
-      form = add_conversion(id, obtain(id, row_major(id, wanted.device)), wanted);
-    } else {
-      form = add_conversion(id, form, wanted);
-    }
-    return forms_[id].emplace_back(form);
+    const Form from =
+        obtain(id, last_stop(value.dtype(), value.shape(), forms_[id][0].placement, wanted));
+    return forms_[id].emplace_back(from.placement.device == wanted.device
+                                       ? add_conversion(id, from, wanted)
+                                       : add_copy(id, from, wanted.device));
   }
 
   /// Row-major on the host, in a region that is written in every run and is free to be given away.
@@ -184,9 +149,7 @@ class Compiler {
 
   Layout offer(ValueId id, const ChosenBackend& backend) const {
     for (const auto& [placement, operand] : forms_[id]) {
-      if (placement.device == backend.device &&
-          (!placement.layout.tag || placement.backend == &backend))
-        return placement.layout;
+      if (placement.is_open_to(backend)) return placement.layout;
     }
     return row_major(id, host).layout;
   }
@@ -216,23 +179,12 @@ class Compiler {
 
   Instance<tn_kernel> prepare(const Claim& claim, std::span<const ValueId> inputs,
                               std::span<const ValueId> outputs) {
-    std::vector<Layout> layouts;
-    std::vector<tn_layout> stated;
-    std::vector<const tn_layout*> offered;
-    std::vector<uint8_t> invariant;
-    layouts.reserve(inputs.size());
-    stated.reserve(inputs.size());
+    GroupOffer group{claim.nodes, inputs, outputs};
     for (const ValueId id : inputs) {
-      offered.push_back(
-          &stated.emplace_back(layouts.emplace_back(offer(id, *claim.backend)).to_c()));
-      invariant.push_back(region_of(id).invariant);
+      group.offered.push_back(offer(id, *claim.backend));
+      group.invariant.push_back(region_of(id).invariant);
     }
-    const tn_group group{sizeof group,   graph_.get(),    claim.nodes.data(), claim.nodes.size(),
-                         inputs.data(),  inputs.size(),   outputs.data(),     outputs.size(),
-                         offered.data(), invariant.data()};
-    Instance<tn_kernel> kernel;
-    check(claim.backend->table->prepare(claim.backend->table->state, &group, kernel.out()));
-    return kernel;
+    return prepare_group(*claim.backend, graph_, group);
   }
 
   void add_group(const Claim& claim) {

@@ -1,7 +1,7 @@
 // From claimed groups to tasks: prepares each kernel, and gives it the layouts that it asks for.
 #pragma once
 
-#include "claims.hpp"
+#include "common/execution/claims.hpp"
 #include "tasks.hpp"
 
 namespace tenon::planner {

@@ -69,17 +69,9 @@ class PlannedProgram final : public Program {
 class GraphExecutor final : public Executor {
  public:
   GraphExecutor(RuntimeRef runtime, const Dict& options)
-      : resources_(runtime),
-        cache_(resources_, options.at<size_t>("plans")),
-        profile_path_(runtime.option_text("profile")) {
-    if (!profile_path_.empty()) resources_.profile.emplace();
-  }
-
-  ~GraphExecutor() override {
-    if (!resources_.profile) return;
-    tn_error* error = guard([&] { resources_.profile->report(resources_.runtime, profile_path_); });
-    if (error) tn_log(resources_.runtime.get(), TN_LOG_ERROR, tn_error_message(error));
-    tn_error_release(error);
+      : resources_(runtime), cache_(resources_, options.at<size_t>("plans")) {
+    if (const std::string path = runtime.option_text("profile"); !path.empty())
+      resources_.profile.emplace(runtime, path);
   }
 
   std::unique_ptr<Program> load(const Graph& graph) override {
@@ -89,7 +81,6 @@ class GraphExecutor final : public Executor {
  private:
   Resources resources_;
   PlanCache cache_;
-  std::string profile_path_;
 };
 
 }  // namespace

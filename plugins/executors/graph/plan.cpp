@@ -1,40 +1,11 @@
 #include "plan.hpp"
 
-#include <set>
 #include <tenon/builder.hpp>
 
+#include "common/execution/input_types.hpp"
 #include "compile.hpp"
 
 namespace tenon::planner {
-namespace {
-
-Dict report_claims(const ClaimedGraph& claimed, const Backends& backends) {
-  std::vector<std::string> names, ops, takers;
-  std::set<std::string> fallen;
-  int64_t fallbacks = 0;
-  for (const Claim& claim : claimed.claims) {
-    if (!claim.backend) continue;
-    for (const NodeId id : claim.nodes) {
-      const Node node = claimed.graph.node(id);
-      names.emplace_back(node->name);
-      ops.emplace_back(node.op());
-      takers.push_back(claim.backend->name);
-      if (!backends.is_fallback(*claim.backend)) continue;
-      ++fallbacks;
-      fallen.insert(cat(
-          node.op(), " of ",
-          claimed.graph.value(node.input(0) == TN_NONE ? node.output() : node.input(0)).dtype()));
-    }
-  }
-  if (fallbacks)
-    claimed.graph.runtime().log(TN_LOG_WARNING, fallbacks,
-                                fallbacks == 1 ? " node falls" : " nodes fall",
-                                " back to the slow reference backend: ", join(fallen));
-  return Dict::of("fallback_ops", fallbacks, "node_names", names, "node_ops", ops, "node_backends",
-                  takers);
-}
-
-}  // namespace
 
 Resources::Resources(RuntimeRef owner)
     : runtime(owner), backends(owner), arenas(backends.devices.size()) {
@@ -104,12 +75,7 @@ void Plan::acquire_variables() const {
   }
 }
 
-bool Plan::accepts(std::span<const Tensor> inputs) const {
-  return std::equal(inputs.begin(), inputs.end(), inputs_.begin(),
-                    [](const Tensor& a, const Tensor& b) {
-                      return a.dtype() == b.dtype() && same(a.extents(), b.extents());
-                    });
-}
+bool Plan::accepts(std::span<const Tensor> inputs) const { return same_types(inputs, inputs_); }
 
 void Plan::run(const tn_run& run) {
   tn_error* error = guard([&] {
@@ -216,7 +182,8 @@ void Plan::run_step(const Step& step, const tn_run& run) {
   }
   if (resources_.profile) {
     finish_streams();
-    resources_.profile->add(task, start, Profile::Clock::now());
+    resources_.profile->add(
+        {task.name, task.label, task.shapes, task.kernel->flops, task.bytes_moved}, start);
   }
 }
 

@@ -4,8 +4,8 @@
 #include <optional>
 #include <tenon/graph.hpp>
 
+#include "common/execution/profile.hpp"
 #include "memory_plan.hpp"
-#include "profile.hpp"
 
 namespace tenon::planner {
 

@@ -4,7 +4,7 @@
 
 #include <tenon/tensor.hpp>
 
-#include "backends.hpp"
+#include "common/execution/backends.hpp"
 
 namespace tenon::planner {
 

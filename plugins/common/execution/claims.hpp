@@ -5,7 +5,7 @@
 
 #include "backends.hpp"
 
-namespace tenon::planner {
+namespace tenon {
 
 struct Claim {
   const ChosenBackend* backend;  ///< null for an observation
@@ -17,7 +17,15 @@ struct ClaimedGraph {
   std::vector<Claim> claims;  ///< in an order in which they can run
 };
 
-/// Fails, naming them all, if there are ops that no backend takes and that cannot be lowered.
-ClaimedGraph claim_all(Graph specialized, const Backends& backends);
+enum class Grouping { as_claimed, single_nodes };
 
-}  // namespace tenon::planner
+inline bool is_observation(const Node& node) { return node.is(TN_OBSERVE_OP, TN_CORE_DOMAIN); }
+
+/// Fails, naming them all, if there are ops that no backend takes and that cannot be lowered.
+ClaimedGraph claim_all(Graph specialized, const Backends& backends,
+                       Grouping grouping = Grouping::as_claimed);
+
+/// The entries of tn_program.plan's report that tell who runs what. Logs the fallbacks.
+Dict report_claims(const ClaimedGraph& claimed, const Backends& backends);
+
+}  // namespace tenon

@@ -4,13 +4,11 @@
 #include <set>
 #include <tenon/builder.hpp>
 
-namespace tenon::planner {
+namespace tenon {
 namespace {
 
 // Far more than any chain of composites; reached only by a lowering that gives its own op back.
 constexpr int most_lowerings = 32;
-
-bool is_observation(const Node& node) { return node.is(TN_OBSERVE_OP, TN_CORE_DOMAIN); }
 
 /// One round of asking the backends.
 class Round {
@@ -122,16 +120,17 @@ void check_lowerable(const Graph& graph, std::span<const NodeId> nodes) {
 
 }  // namespace
 
-ClaimedGraph claim_all(Graph specialized, const Backends& backends) {
+ClaimedGraph claim_all(Graph specialized, const Backends& backends, Grouping grouping) {
+  const bool singly = grouping == Grouping::single_nodes;
   ClaimedGraph result{std::move(specialized), {}};
   Graph& graph = result.graph;
-  std::vector<bool> alone(graph.node_count());
+  std::vector<bool> alone(graph.node_count(), singly);
   for (int lowerings = 0; lowerings < most_lowerings;) {
     Round round(graph, backends, alone);
     if (!round.declined.empty()) {
       check_lowerable(graph, round.declined);
       graph = graph.lower(round.declined);
-      alone.assign(graph.node_count(), false);
+      alone.assign(graph.node_count(), singly);
       ++lowerings;
       continue;
     }
@@ -145,4 +144,30 @@ ClaimedGraph claim_all(Graph specialized, const Backends& backends) {
   fail(TN_INTERNAL, graph.source(), ": the lowering of its ops never ends");
 }
 
-}  // namespace tenon::planner
+Dict report_claims(const ClaimedGraph& claimed, const Backends& backends) {
+  std::vector<std::string> names, ops, takers;
+  std::set<std::string> fallen;
+  int64_t fallbacks = 0;
+  for (const Claim& claim : claimed.claims) {
+    if (!claim.backend) continue;
+    for (const NodeId id : claim.nodes) {
+      const Node node = claimed.graph.node(id);
+      names.emplace_back(node->name);
+      ops.emplace_back(node.op());
+      takers.push_back(claim.backend->name);
+      if (!backends.is_fallback(*claim.backend)) continue;
+      ++fallbacks;
+      fallen.insert(cat(
+          node.op(), " of ",
+          claimed.graph.value(node.input(0) == TN_NONE ? node.output() : node.input(0)).dtype()));
+    }
+  }
+  if (fallbacks)
+    claimed.graph.runtime().log(TN_LOG_WARNING, fallbacks,
+                                fallbacks == 1 ? " node falls" : " nodes fall",
+                                " back to the slow reference backend: ", join(fallen));
+  return Dict::of("fallback_ops", fallbacks, "node_names", names, "node_ops", ops, "node_backends",
+                  takers);
+}
+
+}  // namespace tenon

@@ -1,11 +1,12 @@
 #include "profile.hpp"
 
+#include <algorithm>
 #include <cstdio>
 #include <nlohmann/json.hpp>
 
 #include "common/atomic_file.hpp"
 
-namespace tenon::planner {
+namespace tenon {
 namespace {
 
 // The table counts every call; a viewer can do little with more events than these.
@@ -13,19 +14,26 @@ constexpr size_t most_events = 50'000;
 
 }  // namespace
 
-void Profile::add(const Task& task, Clock::time_point start, Clock::time_point end) {
+Profile::~Profile() {
+  tn_error* error = guard([&] { report(); });
+  if (error) tn_log(runtime_.get(), TN_LOG_ERROR, tn_error_message(error));
+  tn_error_release(error);
+}
+
+void Profile::add(const Work& work, Clock::time_point start) {
+  const Clock::time_point end = Clock::now();
   using Microseconds = std::chrono::duration<double, std::micro>;
-  Total& total = totals_[task.name];
+  Total& total = totals_[work.name];
   ++total.calls;
   total.seconds += std::chrono::duration<double>(end - start).count();
-  total.flops += task.kernel->flops;
-  total.bytes += static_cast<double>(task.bytes_moved);
+  total.flops += work.flops;
+  total.bytes += static_cast<double>(work.bytes_moved);
   if (events_.size() < most_events)
-    events_.push_back({task.name, task.label, task.shapes, Microseconds(start - origin_).count(),
+    events_.push_back({work.name, work.label, work.shapes, Microseconds(start - origin_).count(),
                        Microseconds(end - start).count()});
 }
 
-void Profile::report(RuntimeRef runtime, const std::string& path) const {
+void Profile::report() const {
   if (totals_.empty()) return;
   std::vector<std::pair<std::string, Total>> rows(totals_.begin(), totals_.end());
   std::sort(rows.begin(), rows.end(),
@@ -42,7 +50,7 @@ void Profile::report(RuntimeRef runtime, const std::string& path) const {
                   static_cast<double>(total.calls), total.flops / giga, total.bytes / giga);
     table += figures + name;
   }
-  runtime.log(TN_LOG_INFO, table);
+  runtime_.log(TN_LOG_INFO, table);
 
   auto events = nlohmann::json::array();
   for (const Event& event : events_) {
@@ -56,9 +64,9 @@ void Profile::report(RuntimeRef runtime, const std::string& path) const {
   }
   const std::string text = nlohmann::json{{"traceEvents", std::move(events)}}.dump(
       -1, ' ', false, nlohmann::json::error_handler_t::replace);
-  AtomicFile file(path);
+  AtomicFile file(path_);
   file.write(text.data(), text.size());
   file.commit();
 }
 
-}  // namespace tenon::planner
+}  // namespace tenon

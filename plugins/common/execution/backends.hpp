@@ -3,7 +3,7 @@
 
 #include <tenon/runtime.hpp>
 
-namespace tenon::planner {
+namespace tenon {
 
 using DeviceId = uint32_t;
 inline constexpr DeviceId host = 0;
@@ -15,7 +15,11 @@ struct ChosenBackend {
 };
 
 struct Backends {
-  explicit Backends(RuntimeRef runtime);
+  /// The devices that are `known` keep their ids.
+  explicit Backends(RuntimeRef runtime, std::vector<tn_device*> known = {});
+
+  /// Adds the device if it is new.
+  DeviceId id_of(tn_device* device);
 
   /// Whether work on this one is work that a better one was meant to do.
   bool is_fallback(const ChosenBackend& backend) const {
@@ -26,4 +30,4 @@ struct Backends {
   std::vector<tn_device*> devices;
 };
 
-}  // namespace tenon::planner
+}  // namespace tenon
