@@ -64,14 +64,15 @@ void tn_device::start() {
   started_ = true;
 }
 
-/// After `refusal`, asks again for as long as something can be given up: first what is cached, then
-/// what the interpreter can free or evict.
+/// After `refusal`, asks again for as long as something can be given up: what queued ops free, what
+/// is cached, and what the interpreter can evict.
 template <class Attempt>
 void tn_device::make_room(uint64_t bytes, tn_error* refusal, Attempt attempt) {
   // Other threads may take what a purge frees, but must not keep this one trying for ever.
   constexpr int most_purges = 16;
   for (int purges = 0; tn_error_code(refusal) == TN_OUT_OF_MEMORY;) {
     tn_error_release(refusal);
+    runtime->interpreter.finish();
     const uint64_t frees = home->raw_frees_;
     runtime->memory.purge(*home);
     refusal = attempt();

@@ -70,7 +70,7 @@ void declare_core_options(OptionRegistry& registry) {
        "Backends to ask before cpu and reference, with ; between them"},
       {"collector", TN_OPTION_STRING, "tape", "The gradient collector"},
       {"executor", TN_OPTION_STRING, "graph", "The executor"},
-      {"interpreter", TN_OPTION_STRING, "none",
+      {"interpreter", TN_OPTION_STRING, "eager",
        "What runs eager ops; none computes each at once on the reference backend"},
       {"log_level", TN_OPTION_STRING, "info", "The least that is logged", 0,
        "debug|info|warning|error"},

@@ -16,8 +16,7 @@ Plan::Plan(const Graph& graph, std::span<const Tensor> inputs, Resources& resour
     : resources_(resources),
       model_(graph),
       planner_(graph_, resources.backends.devices.size(), resources.planned_device()) {
-  for (const Tensor& input : inputs)
-    inputs_.push_back(Tensor::placeholder(resources.runtime, input.dtype(), input.shape()));
+  inputs_ = placeholders_for(inputs);
   const ModeScope inference(resources.runtime, sized<tn_mode>());
   const ClaimedGraph claimed = claim_all(graph.specialize(inputs_), resources.backends);
   graph_ = compile(claimed, resources.backends);
