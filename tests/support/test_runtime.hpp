@@ -18,6 +18,7 @@ inline Runtime make_runtime(const std::vector<std::string>& extra = {}) {
     search.files.emplace_back(TENON_TEST_PLUGINS "/test_device.so");
   Runtime runtime(search);
   runtime.set_option("log_level", "warning");
+  runtime.set_option("async_level", "0");  // so that a call that is wrong throws
   return runtime;
 }
 

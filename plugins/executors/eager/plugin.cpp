@@ -28,13 +28,15 @@ class EagerProgram final : public Program {
 
   Dict plan(tn_tensor* const* inputs) override {
     const Entry& entry = entry_for(inputs);
-    return entry.script.report.clone().set("recomputed_ops", entry.recomputed_ops);
+    Dict report = entry.script.report.clone();
+    if (entry.recomputed_ops) report.set("recomputed_ops", *entry.recomputed_ops);
+    return report;
   }
 
  private:
   struct Entry {
     Script script;
-    uint64_t recomputed_ops = 0;  ///< in its last run
+    std::optional<uint64_t> recomputed_ops{};  ///< in its last run
   };
 
   Entry& entry_for(tn_tensor* const* handles) {
