@@ -55,6 +55,7 @@ RuntimeRef runtime_on(const std::string& backend) {
   if (!runtimes.contains(backend)) {
     const Runtime runtime = make_runtime();
     runtime.set_option("backend", backend);
+    runtime.set_option("interpreter", "none");  // the oracle depends on no executor
     runtime.set_option("log_level", "error");
     runtimes.emplace(backend, runtime);
   }

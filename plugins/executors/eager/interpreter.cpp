@@ -90,7 +90,7 @@ bool Interpreter::dispatch(const Call& call, std::span<const Tensor> inputs,
   const RecipePtr recipe =
       recipes_->find({call.get()->op, call.version(), call.get()->attrs, outputs.size()}, operands);
   if (recipe->kind == Recipe::Kind::lowering) return false;
-  if (recipe->is_fallback) {
+  if (recipe->is_fallback && recipe->kind == Recipe::Kind::op) {
     std::string what =
         cat(recipe->name, " of ",
             (operands.empty() || !operands[0].form ? recipe->outputs[0].form : operands[0].form)

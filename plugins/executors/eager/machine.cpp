@@ -6,7 +6,7 @@ namespace tenon::eager {
 namespace {
 
 // How far a device may fall behind. What is in flight keeps its operands.
-constexpr size_t most_in_flight = 64;
+constexpr size_t most_in_flight = 16;
 // A chain that never ends must not be remembered for ever.
 constexpr uint32_t deepest_history = 1 << 18;
 

@@ -155,8 +155,9 @@ RecipePtr RecipeBook::make(const Request& request, std::span<const Value> inputs
   }
   const bool is_on_host = std::ranges::all_of(
       forms, [](const FormPtr& form) { return form->placement.device == host; });
-  const ChosenBackend* backend =
-      claimant(graph, host_compute_ && is_on_host && (is_small(graph) || is_view(graph.node(0))));
+  const bool host_first =
+      host_compute_ && is_on_host && (is_small(graph) || is_view(graph.node(0)));
+  const ChosenBackend* backend = claimant(graph, host_first);
 
   Recipe recipe{Recipe::Kind::lowering, request.op->name};
   if (!backend) {
@@ -178,7 +179,10 @@ RecipePtr RecipeBook::make(const Request& request, std::span<const Value> inputs
   recipe.kind = Recipe::Kind::views;
   recipe.device = backend->device;
   recipe.is_small = backend->device == host && is_small(graph);
-  recipe.is_fallback = backends_.is_fallback(*backend);
+  // A device that was passed over on purpose has not declined.
+  recipe.is_fallback = backends_.is_fallback(*backend) &&
+                       (!host_first || &*std::ranges::find(backends_.order, host,
+                                                           &ChosenBackend::device) != backend);
 
   const auto placement = [&](const tn_layout* layout, ShapeView shape) {
     return Placement{Layout::from_c(*layout, shape.size()), backend->device, backend};

@@ -70,20 +70,22 @@ std::vector<NodeId> issuing_order(const Graph& graph, std::span<const ValueId> r
       if (input != TN_NONE) last_read[roots[input]] = std::max(last_read[roots[input]], due[id]);
     }
   }
-  // What leads up to an update waits for it.
+  // What leads up to an update waits for it, and comes after the updates before that one.
+  std::vector<NodeId> serves(graph.node_count());
   for (NodeId id = graph.node_count(); id-- > 0;) {
-    NodeId needed = updating[id] ? TN_NONE : due[id];
+    if (!updating[id]) continue;
+    std::pair needed(TN_NONE, TN_NONE);
     for (const ValueId output : graph.node(id).outputs()) {
-      if (replaced[output] != TN_NONE) needed = due[id];
+      if (replaced[output] != TN_NONE) needed = {due[id], id};
       for (const NodeId reader : graph.value(output).consumers())
-        needed = std::min(needed, due[reader]);
+        needed = std::min(needed, {due[reader], serves[reader]});
     }
-    due[id] = needed;
+    std::tie(due[id], serves[id]) = needed;
   }
 
   std::vector<NodeId> order(graph.node_count());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](NodeId id) { return due[id]; });
+  std::ranges::stable_sort(order, {}, [&](NodeId id) { return std::pair(due[id], serves[id]); });
   return order;
 }
 

@@ -72,7 +72,7 @@ TEST_P(EagerExecutor, ItTrainsAsTheGraphExecutorDoes) {
 
 TEST_P(EagerExecutor, ABudgetHoldsAndChangesNoBit) {
   const Trained free = train();
-  const uint64_t budget = usage().peak * 2 / 3;
+  const uint64_t budget = usage().peak * 3 / 5;
   runtime = make_runtime({"test_device"});
   set("backend", GetParam());
   set("executor", "eager");
