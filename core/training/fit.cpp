@@ -194,10 +194,14 @@ void Fit::notify_of_last_pause() const {
   trainer_.listeners.notify(last);
 }
 
-void Fit::announce_end() const {
-  const Dict figures = Dict::of("peak_bytes", runtime_.memory_usage().peak, "recomputed_ops",
-                                report_.at<int64_t>("recomputed_ops", 0), "fallback_ops",
-                                report_.at<int64_t>("fallback_ops", 0));
+void Fit::announce_end() {
+  const uint64_t peak = runtime_.memory_usage().peak;
+  // An executor that decides as it goes can tell only afterwards.
+  if (event_.iteration > 0 && !report_.has("recomputed_ops"))
+    report_ = stepper_.report(usual(), data_.blank(batch_size_));
+  const Dict figures =
+      Dict::of("peak_bytes", peak, "recomputed_ops", report_.at<int64_t>("recomputed_ops", 0),
+               "fallback_ops", report_.at<int64_t>("fallback_ops", 0));
   trainer_.listeners.notify_all(event(TN_ON_TRAINING_END, figures));
 }
 

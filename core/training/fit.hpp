@@ -37,7 +37,7 @@ class Fit {
   tn_training_event event(uint64_t type, const Dict& figures = {}) const;
   void notify(uint64_t type, const Dict& figures = {}) const;
   void notify_of_last_pause() const;
-  void announce_end() const;
+  void announce_end();
 
   tn_trainer& trainer_;
   const Settings& settings_;

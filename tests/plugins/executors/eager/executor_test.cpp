@@ -135,6 +135,7 @@ class EagerExecutorOnCpu : public EagerTest {
 };
 
 TEST_F(EagerExecutorOnCpu, EachWeightIsUpdatedInPlaceAsSoonAsItsGradientIsThere) {
+  if (!TENON_HAS_CPU) GTEST_SKIP() << "no other backend writes in place";
   const Tensor x = filled(1);
   Tensors weights, gradients;
   Trace trace(runtime);

@@ -67,7 +67,11 @@ class OnEachBackend : public EagerTest, public testing::WithParamInterface<const
   OnEachBackend() : EagerTest(GetParam()) {}
 };
 
-inline auto each_backend() { return testing::Values("cpu", "reference", on_device); }
+inline auto each_backend() {
+  std::vector<const char*> backends{"reference", on_device};
+  if (TENON_HAS_CPU) backends.push_back("cpu");
+  return testing::ValuesIn(backends);
+}
 
 inline std::string backend_name(const testing::TestParamInfo<const char*>& info) {
   return std::string_view(info.param) == on_device ? "device" : info.param;
