@@ -1,3 +1,5 @@
+#include <tenon/ops/bits.hpp>
+
 #include "ops/cases.hpp"
 
 namespace tenon::test {
@@ -78,6 +80,17 @@ void add_primitives(Cases& cases) {
   cases.push_back({"where empty", {booleans({}), {{0, 2}}, {{2}}}, named("where")});
 }
 
+void add_reference_only(Cases& cases) {
+  const size_t first = cases.size();
+  add_binary(cases, "atan2", named("atan2"), floats(), {{}, 0.5, 4});
+  for (const char* op : {"bitwise_and", "bitwise_or", "bitwise_xor", "shift_left", "shift_right"})
+    add_binary(cases, op, named(op), whole_numbers(), {{}, -100, 100}, {{}, -1, 70});
+  cases.push_back({"reinterpret", {given({3, 5}, {1, -2.5, inf})}, [](In x) {
+                     return reinterpret(x[0], DType::int32);
+                   }});
+  for (Case& each : std::span(cases).subspan(first)) each.may_fall_back = true;
+}
+
 void add_casts(Cases& cases) {
   const auto to = [](const std::vector<DType>& types) -> Body {
     return [types](In x) {
@@ -133,6 +146,7 @@ void add_activations(Cases& cases) {
 
 void add_elementwise_cases(Cases& cases) {
   add_primitives(cases);
+  add_reference_only(cases);
   add_casts(cases);
   add_activations(cases);
 }

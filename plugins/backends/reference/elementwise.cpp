@@ -1,5 +1,6 @@
 // Ops in which each element of the result stands alone.
 #include <cmath>
+#include <cstring>
 
 #include "common/philox.hpp"
 #include "primitive.hpp"
@@ -56,6 +57,30 @@ Primitive binary(Function /*stateless*/) {
   }};
 }
 
+/// The bits of a signed type are extended by its sign.
+template <class Function>
+Primitive on_bits(Function /*stateless*/) {
+  return {[](const Operands& operands) { zip<uint64_t>(operands, Function()); }};
+}
+
+void shift_right(const Operands& operands) {
+  if (operands.inputs[0].dtype == DType::uint64) {
+    zip<uint64_t>(operands, [](uint64_t x, uint64_t count) { return count < 64 ? x >> count : 0; });
+  } else {
+    zip<int64_t>(operands,
+                 [](int64_t x, int64_t count) { return x >> std::min<uint64_t>(count, 63); });
+  }
+}
+
+void reinterpret(const Operands& operands) {
+  const Array& y = operands.outputs[0];
+  if (y.size() > 0) std::memcpy(y.data, operands.inputs[0].data, y.size() * size_of(y.dtype));
+}
+
+void angle(const Operands& operands) {
+  zip<double>(operands, [](double y, double x) { return std::atan2(y, x); });
+}
+
 void where(const Operands& operands) {
   const Array& condition = operands.inputs[0];
   const Array& a = operands.inputs[1];
@@ -103,6 +128,7 @@ void add_elementwise(Primitives& primitives) {
       {"cos", floating([](double x) { return std::cos(x); })},
       {"tanh", floating([](double x) { return std::tanh(x); })},
       {"erf", floating([](double x) { return std::erf(x); })},
+      {"atan2", {angle}},
       {"floor", floating([](double x) { return std::floor(x); })},
       {"round", floating([](double x) { return std::nearbyint(x); })},
 
@@ -114,6 +140,14 @@ void add_elementwise(Primitives& primitives) {
       {"logical_and", binary([](auto a, auto b) { return a != 0 && b != 0; })},
       {"logical_or", binary([](auto a, auto b) { return a != 0 || b != 0; })},
       {"where", {where}},
+
+      {"bitwise_and", on_bits([](uint64_t a, uint64_t b) { return a & b; })},
+      {"bitwise_or", on_bits([](uint64_t a, uint64_t b) { return a | b; })},
+      {"bitwise_xor", on_bits([](uint64_t a, uint64_t b) { return a ^ b; })},
+      {"shift_left",
+       on_bits([](uint64_t x, uint64_t count) { return count < 64 ? x << count : 0; })},
+      {"shift_right", {shift_right}},
+      {"reinterpret", {reinterpret, {"dtype"}}},
 
       // Storing an element converts it.
       {"cast", {unary([](auto x) { return x; }).compute, {"dtype"}}},

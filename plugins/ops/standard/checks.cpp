@@ -38,6 +38,8 @@ void check_types(Types allowed, std::span<const Tensor> tensors) {
           "it takes numbers, not bool; cast first");
   require(allowed != Types::floating || is_floating(dtype), "it takes floating-point numbers, not ",
           dtype, "; cast first");
+  require(allowed != Types::integer || is_integer(dtype), "it takes integers, not ", dtype,
+          "; cast first");
   require(allowed != Types::boolean || dtype == DType::boolean, "it takes bool, not ", dtype,
           "; cast first");
 }

@@ -14,7 +14,7 @@ using Names = std::vector<std::string_view>;
 void check_signature(const Call& call, size_t inputs, const Names& attributes = {},
                      size_t optional_inputs = 0);
 
-enum class Types { any, number, floating, boolean };
+enum class Types { any, number, floating, integer, boolean };
 
 /// The tensors that are not left out have one element type, which is among `allowed`.
 void check_types(Types allowed, std::span<const Tensor> tensors);

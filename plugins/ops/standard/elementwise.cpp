@@ -19,11 +19,11 @@ Op unary(const char* name, const char* description, Types types, Partial dx) {
 }
 
 /// Flat wherever it is continuous.
-Op stepwise(const char* name, const char* description, Types types) {
+Op stepwise(const char* name, const char* description, Types types, size_t inputs = 1) {
   return {.name = name,
           .description = description,
           .flags = TN_OP_STOPS_GRADIENT,
-          .shape = elementwise(1, types)};
+          .shape = elementwise(inputs, types)};
 }
 
 /// With `negate_db`, the second operand's gradient is minus db, negated once it has been summed.
@@ -74,6 +74,8 @@ Tensor pow_exponent_gradient(const Backward& call, const Tensor& dy) {
   return dy * call.output() * log(where(equal(a, scalar_like(a, 0)), scalar_like(a, 1), a));
 }
 
+Tensor squared_radius(const Backward& call) { return call[0] * call[0] + call[1] * call[1]; }
+
 void add_arithmetic(const Registrar& registrar) {
   using B = const Backward&;
   using T = const Tensor&;
@@ -116,6 +118,12 @@ void add_functions(const Registrar& registrar) {
   add_function("erf", "The error function", [](B call, T dy) {
     return dy * (exp(-(call[0] * call[0])) * (2 * std::numbers::inv_sqrtpi));
   });
+  Op angle = binary(
+      "atan2", "The angle of the point (b, a)",
+      [](B call, T dy) { return dy * call[1] / squared_radius(call); },
+      [](B call, T dy) { return dy * call[0] / squared_radius(call); }, true);
+  angle.shape = elementwise(2, Types::floating);
+  add_op(registrar, angle);
   add_op(registrar, stepwise("floor", "Rounds down", Types::floating));
   add_op(registrar, stepwise("round", "Rounds to the nearest, ties to even", Types::floating));
 }
@@ -155,12 +163,33 @@ Results cast_shape(const Call& call) {
 
 Results cast_gradient(const Backward& call) { return cast(call.dy(), call[0].dtype()); }
 
+Results reinterpret_shape(const Call& call) {
+  Results results = cast_shape(call);
+  const DType dtype = results.tensors[0].dtype();
+  require(dtype != DType::boolean && size_of(dtype) == size_of(call[0].dtype()), "the bits of ",
+          call[0].dtype(), " cannot be read as ", dtype, "; it takes numbers of the same size");
+  return results;
+}
+
+void add_bits(const Registrar& registrar) {
+  add_op(registrar, stepwise("bitwise_and", "The bits in both a and b", Types::integer, 2));
+  add_op(registrar, stepwise("bitwise_or", "The bits in a or b", Types::integer, 2));
+  add_op(registrar, stepwise("bitwise_xor", "The bits in which a and b differ", Types::integer, 2));
+  add_op(registrar, stepwise("shift_left", "a << b", Types::integer, 2));
+  add_op(registrar, stepwise("shift_right", "a >> b", Types::integer, 2));
+  add_op(registrar, {.name = "reinterpret",
+                     .description = "The same bits as another element type",
+                     .flags = TN_OP_STOPS_GRADIENT,
+                     .shape = reinterpret_shape});
+}
+
 }  // namespace
 
 void add_elementwise(const Registrar& registrar) {
   add_arithmetic(registrar);
   add_functions(registrar);
   add_logic(registrar);
+  add_bits(registrar);
   add_op(registrar, {.name = "where",
                      .description = "a where the condition holds, and else b",
                      .shape = where_shape,
