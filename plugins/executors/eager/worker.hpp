@@ -41,10 +41,10 @@ class Worker {
   Ticket posted_ = 0;
   Ticket done_ = 0;
   Ticket awaited_ = UINT64_MAX;  ///< the first that anyone waits for
-  bool is_asleep_ = false;
+  bool is_serving_ = false;
   bool is_leaving_ = false;
   std::condition_variable_any work_, progress_;
-  std::thread thread_;  ///< started by the first command
+  std::thread thread_;
 };
 
 }  // namespace tenon::eager

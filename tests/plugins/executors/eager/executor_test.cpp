@@ -36,7 +36,7 @@ class EagerExecutor : public OnEachBackend {
       const Tensor scale = variable(filled(1, 16)), bias = variable(filled(0, 16));
       const Tensor mean = variable(filled(0, 16)), variance = variable(filled(1, 16));
       const Tensor inner =
-          batch_norm(matmul(x, variable(noise({16, 16}, block))), scale, bias, mean, variance);
+          batch_norm(matmul(x, variable(noise({16, 16}, 2 + block))), scale, bias, mean, variance);
       x = x + matmul(dropout(relu(inner), 0.25), transpose(shared));
     }
     trace.output("y", x);
