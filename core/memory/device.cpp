@@ -64,21 +64,24 @@ void tn_device::start() {
   started_ = true;
 }
 
-/// After `refusal`, asks again for as long as something can be given up: what queued ops free, what
-/// is cached, and what the interpreter can evict.
+/// After `refusal`, asks again for as long as something can be given up: first what is cached, then
+/// what the interpreter can free or evict.
 template <class Attempt>
 void tn_device::make_room(uint64_t bytes, tn_error* refusal, Attempt attempt) {
   // Other threads may take what a purge frees, but must not keep this one trying for ever.
-  constexpr int most_purges = 16;
-  for (int purges = 0; tn_error_code(refusal) == TN_OUT_OF_MEMORY;) {
-    tn_error_release(refusal);
-    runtime->interpreter.finish();
-    const uint64_t frees = home->raw_frees_;
+  constexpr int most_purges = 100;
+  uint64_t frees = UINT64_MAX;  // before the last attempt
+  for (int purges = 0; tn_error_code(refusal) == TN_OUT_OF_MEMORY; ++purges) {
     runtime->memory.purge(*home);
+    if (frees == home->raw_frees_ || purges == most_purges) {
+      if (!runtime->interpreter.reclaim(home, bytes)) break;
+      // What it has freed is only cached so far.
+      runtime->memory.purge(*home);
+      purges = 0;
+    }
+    tn_error_release(refusal);
+    frees = home->raw_frees_;
     refusal = attempt();
-    if (tn_error_code(refusal) != TN_OUT_OF_MEMORY) break;
-    if (home->raw_frees_ != frees && ++purges < most_purges) continue;
-    if (!runtime->interpreter.reclaim(home, bytes)) break;
   }
   check(refusal);
 }
