@@ -17,7 +17,10 @@ class Counted {
     if (object) object->count_.fetch_add(1, std::memory_order_relaxed);
   }
   static void release(const Object* object) noexcept {
-    if (object && object->count_.fetch_sub(1, std::memory_order_acq_rel) == 1) delete object;
+    // Nobody can race the only holder, who is spared an atomic write.
+    if (object &&
+        (!object->is_shared() || object->count_.fetch_sub(1, std::memory_order_acq_rel) == 1))
+      delete object;
   }
   uint64_t references() const noexcept { return count_.load(std::memory_order_acquire); }
   bool is_shared() const noexcept { return references() > 1; }

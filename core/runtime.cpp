@@ -44,17 +44,19 @@ tn_error* tn_runtime_create(const tn_runtime_config* config, tn_runtime** runtim
     made->plugins.discover(
         find_plugin_files(RuntimeRef(made.get()), config ? received(config, "the configuration")
                                                          : sized<tn_runtime_config>()));
-    *given(runtime, "the result") = made.release();
+    given(runtime, "the result");
+    made->host.add_live(Ledger::anchor);
+    *runtime = made.release();
   });
 }
 
 void tn_runtime_retain(tn_runtime* runtime) {
-  if (runtime) runtime->interpreter.add_owner();
+  if (runtime && runtime->interpreter.add_owner()) runtime->host.add_live(Ledger::anchor);
   tn_runtime::retain(runtime);
 }
 
 void tn_runtime_release(tn_runtime* runtime) {
-  if (runtime) runtime->interpreter.remove_owner();
+  if (runtime && runtime->interpreter.remove_owner()) runtime->host.remove_live(Ledger::anchor);
   tn_runtime::release(runtime);
 }
 

@@ -15,7 +15,7 @@ namespace {
 using Loss = tn_buffer::Loss;
 
 constexpr double usual_overallocation = 0.3;
-constexpr uint64_t largest = uint64_t{1} << 59;
+constexpr uint64_t largest = Ledger::anchor / 4;
 
 void check_config(const tn_workspace_config& config) {
   require(config.learning <= TN_LEARN_NOTHING, config.learning, " is not a way of learning");

@@ -9,6 +9,18 @@
 using namespace tenon;
 using namespace tenon::core;
 
+tn_buffer::tn_buffer(tn_device* owner, uint64_t bytes, tn_stream* used_on)
+    : device(owner->home), pool(owner), size(bytes) {
+  if (size) {
+    allocate(used_on);
+    return;
+  }
+  hold.emplace(device->runtime);
+  // Not even a copy of nothing may be given a null pointer.
+  alignas(TN_ALIGNMENT) static char nothing;
+  if (device->is_host) address.memory = &nothing;
+}
+
 tn_buffer::~tn_buffer() {
   if (arena) {
     arena->take_back(*this, Loss::collected);
@@ -18,20 +30,16 @@ tn_buffer::~tn_buffer() {
 }
 
 void tn_buffer::allocate(tn_stream* used_on) {
-  if (size) {
-    address = pool->allocate(size, used_on);
-    source = Source::allocated;
-    stream = Stream(used_on);
-  } else if (device->is_host) {
-    // Not even a copy of nothing may be given a null pointer.
-    alignas(TN_ALIGNMENT) static char nothing;
-    address.memory = &nothing;
-  }
+  address = pool->allocate(size, used_on);
+  source = Source::allocated;
+  if (used_on) stream = Stream(used_on);
 }
 
 void tn_buffer::lose(Loss reason) noexcept {
   Loss expected = Loss::none;
-  if (loss.compare_exchange_strong(expected, reason)) give_back();
+  if (!loss.compare_exchange_strong(expected, reason)) return;
+  if (!hold) hold.emplace(device->runtime);
+  give_back();
 }
 
 void tn_buffer::explain_loss() const {
@@ -77,9 +85,7 @@ tn_error* tn_buffer_allocate(tn_device* device, uint64_t bytes, tn_stream* strea
                              tn_buffer** buffer) {
   return guard([&] {
     given(buffer, "the result");
-    auto made = std::make_unique<tn_buffer>(given(device, "the device"), bytes);
-    made->allocate(stream);
-    *buffer = made.release();
+    *buffer = new tn_buffer(given(device, "the device"), bytes, stream);
   });
 }
 

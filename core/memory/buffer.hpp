@@ -2,6 +2,7 @@
 #pragma once
 
 #include <list>
+#include <optional>
 #include <tenon/memory.hpp>
 
 #include "counted.hpp"
@@ -26,8 +27,11 @@ struct tn_buffer : tenon::core::Counted<tn_buffer> {
   /// Why it has no memory any more.
   enum class Loss : uint8_t { none, collected, scope_closed, ring_came_round, workspace_freed };
 
+  /// With no memory yet.
   tn_buffer(tn_device* owner, uint64_t bytes)
-      : runtime(owner->runtime), device(owner->home), pool(owner), size(bytes) {}
+      : hold(std::in_place, owner->runtime), device(owner->home), pool(owner), size(bytes) {}
+  /// With memory from the allocator.
+  tn_buffer(tn_device* owner, uint64_t bytes, tn_stream* used_on);
   ~tn_buffer();
 
   bool is_writable() const { return source != Source::mapped && source != Source::borrowed; }
@@ -44,12 +48,13 @@ struct tn_buffer : tenon::core::Counted<tn_buffer> {
     return {address.memory, address.offset + offset};
   }
 
-  /// Takes memory from the allocator.
+  /// Takes memory, at least a byte, from the allocator.
   void allocate(tn_stream* used_on);
   /// Gives the memory back, which no queued op may still use. Its arena does this if it has one.
   void lose(Loss reason) noexcept;
 
-  const tenon::core::RuntimeHold runtime;
+  /// Empty while the device holds the runtime for this buffer's sake.
+  std::optional<tenon::core::RuntimeHold> hold;
   tn_device* const device;
   tn_device* const pool;  ///< `device`, or pinned memory
   const uint64_t size;

@@ -4,6 +4,7 @@
 
 #include "arguments.hpp"
 #include "memory/host_memory.hpp"
+#include "memory/queued_work.hpp"
 #include "runtime.hpp"
 
 using namespace tenon;
@@ -12,7 +13,8 @@ using namespace tenon::core;
 namespace {
 
 void check_size(uint64_t bytes) {
-  if (bytes >> 60) fail(TN_OUT_OF_MEMORY, "no device has ", byte_text(bytes), " of memory");
+  if (bytes >= Ledger::anchor)
+    fail(TN_OUT_OF_MEMORY, "no device has ", byte_text(bytes), " of memory");
 }
 
 }  // namespace
@@ -64,14 +66,15 @@ void tn_device::start() {
   started_ = true;
 }
 
-/// After `refusal`, asks again for as long as something can be given up: first what is cached, then
-/// what the interpreter can free or evict.
+/// After `refusal`, asks again for as long as something can be given up: what queued ops free, what
+/// is cached, and what the interpreter can evict.
 template <class Attempt>
 void tn_device::make_room(uint64_t bytes, tn_error* refusal, Attempt attempt) {
   // Other threads may take what a purge frees, but must not keep this one trying for ever.
   constexpr int most_purges = 100;
   uint64_t frees = UINT64_MAX;  // before the last attempt
   for (int purges = 0; tn_error_code(refusal) == TN_OUT_OF_MEMORY; ++purges) {
+    wait_for_queued_ops(runtime);
     runtime->memory.purge(*home);
     if (frees == home->raw_frees_ || purges == most_purges) {
       if (!runtime->interpreter.reclaim(home, bytes)) break;
@@ -92,8 +95,21 @@ tn_address tn_device::allocate(uint64_t bytes, tn_stream* stream) {
   tn_address address{};
   const auto attempt = [&] { return policy.allocate(policy.state, this, bytes, stream, &address); };
   if (tn_error* refusal = attempt()) make_room(bytes, refusal, attempt);
-  home->ledger.add_live(bytes);
+  home->add_live(bytes);
   return address;
+}
+
+void tn_device::free(tn_address address, uint64_t bytes, tn_stream* stream) noexcept {
+  allocator_->free(allocator_->state, this, address, bytes, stream);
+  home->remove_live(bytes);
+}
+
+void tn_device::add_live(uint64_t bytes) noexcept {
+  if (ledger.add_live(bytes)) tn_runtime::retain(runtime);
+}
+
+void tn_device::remove_live(uint64_t bytes) noexcept {
+  if (ledger.remove_live(bytes)) tn_runtime::release(runtime);
 }
 
 void tn_device::purge_cache() noexcept {
@@ -141,12 +157,12 @@ void tn_device::add_mapped(uint64_t bytes) {
   const auto attempt = [&] { return guard([&] { reserve(bytes); }); };
   make_room(bytes, attempt(), attempt);
   ledger.confirm();
-  ledger.add_live(bytes);
+  add_live(bytes);
 }
 
 void tn_device::remove_mapped(uint64_t bytes) noexcept {
-  ledger.remove_live(bytes);
   ledger.unreserve(bytes);
+  remove_live(bytes);
 }
 
 void* tn_device::borrow_stream() {

@@ -54,12 +54,15 @@ struct tn_device {
     return *allocator_.get();
   }
   tn_address allocate(uint64_t bytes, tn_stream* stream);
-  void free(tn_address address, uint64_t bytes, tn_stream* stream) noexcept {
-    home->ledger.remove_live(bytes);
-    allocator_->free(allocator_->state, this, address, bytes, stream);
-  }
+  void free(tn_address address, uint64_t bytes, tn_stream* stream) noexcept;
   void purge_cache() noexcept;
   void trim_cache() noexcept;
+
+  /// While anything is live the device holds the runtime, which spares each buffer two atomic
+  /// writes. The host is anchored while the program holds the runtime, so its hold seldom changes.
+  void add_live(uint64_t bytes) noexcept;
+  /// This may destroy the runtime, and the device with it.
+  void remove_live(uint64_t bytes) noexcept;
 
   // For the allocator.
   void* allocate_raw(uint64_t bytes);

@@ -20,13 +20,13 @@ bool Ledger::reserve(uint64_t bytes, uint64_t budget) noexcept {
 }
 
 tn_memory_usage Ledger::usage() const noexcept {
-  const uint64_t live = live_;
+  const uint64_t live = live_ % anchor;
   return {sizeof(tn_memory_usage), live, std::max<uint64_t>(reserved_, live) - live, peak_};
 }
 
 void Ledger::update_scopes() {
   const uint64_t peak = recent_peak_.exchange(0);
-  raise(recent_peak_, live_);
+  raise(recent_peak_, live_ % anchor);
   for (Scope& scope : scopes_) scope.peak = std::max(scope.peak, peak);
 }
 

@@ -21,10 +21,19 @@ class Ledger {
   void confirm() noexcept { raise(peak_, reserved_); }
   uint64_t reserved() const noexcept { return reserved_; }
 
-  void add_live(uint64_t bytes) noexcept {
-    raise(recent_peak_, live_.fetch_add(bytes, std::memory_order_relaxed) + bytes);
+  /// Counts as live for the two calls below, but is no bytes.
+  static constexpr uint64_t anchor = uint64_t{1} << 52;
+
+  /// True if nothing was live before.
+  bool add_live(uint64_t bytes) noexcept {
+    const uint64_t before = live_.fetch_add(bytes, std::memory_order_relaxed);
+    raise(recent_peak_, (before + bytes) % anchor);
+    return before == 0;
   }
-  void remove_live(uint64_t bytes) noexcept { live_.fetch_sub(bytes, std::memory_order_relaxed); }
+  /// True if nothing is live afterwards.
+  bool remove_live(uint64_t bytes) noexcept {
+    return live_.fetch_sub(bytes, std::memory_order_acq_rel) == bytes;
+  }
 
   tn_memory_usage usage() const noexcept;
 

@@ -18,7 +18,7 @@ void collect(const Tensor& tensor) {
   if (tensor.is_deferred()) return discard_deferred(tensor);
   tn_buffer& buffer = *tensor.info().buffer;
   isolate(tensor);
-  wait_for_queued_ops(buffer.runtime.get());
+  wait_for_queued_ops(buffer.device->runtime);
   if (buffer.arena) {
     buffer.arena->take_back(buffer, tn_buffer::Loss::collected);
   } else {

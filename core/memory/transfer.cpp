@@ -138,7 +138,7 @@ void check_copy(const tn_buffer* to, uint64_t to_offset, const tn_buffer* from,
   require(given(from, "the source")->holds(from_offset, bytes), "a copy of ", bytes,
           " bytes from byte ", from_offset, " reaches beyond a buffer of ", from->size);
   require(to->is_writable(), "the target of a copy is read-only");
-  require(to->runtime.get() == from->runtime.get(), "the source belongs to another runtime");
+  require(to->device->runtime == from->device->runtime, "the source belongs to another runtime");
 }
 
 void issue_copy(void* stream, Location to, Location from, uint64_t bytes) {
@@ -186,7 +186,7 @@ tn_error* tn_buffer_copy(tn_buffer* to, uint64_t to_offset, const tn_buffer* fro
                          uint64_t from_offset, uint64_t bytes) {
   return guard([&] {
     check_copy(to, to_offset, from, from_offset, bytes);
-    wait_for_queued_ops(to->runtime.get());
+    wait_for_queued_ops(to->device->runtime);
     copy_bytes({to->device, to->at(to_offset)}, {from->device, from->at(from_offset)}, bytes);
   });
 }

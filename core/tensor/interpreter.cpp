@@ -43,15 +43,17 @@ bool InterpreterSlot::reclaim(tn_device* device, uint64_t bytes) {
   return found && found->table->reclaim(found->table->state, device, bytes);
 }
 
-void InterpreterSlot::add_owner() {
+bool InterpreterSlot::add_owner() {
   const std::lock_guard lock(mutex_);
   if (owners_++ == 0) kept_ = running_.lock();
+  return owners_ == 1;
 }
 
-void InterpreterSlot::remove_owner() {
+bool InterpreterSlot::remove_owner() {
   std::shared_ptr<Interpreter> leaving;  // destroyed once the lock is free
   const std::lock_guard lock(mutex_);
   if (--owners_ == 0) leaving = std::move(kept_);
+  return owners_ == 0;
 }
 
 tn_error* tn_eager_wait(tn_runtime* runtime) {

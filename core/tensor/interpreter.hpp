@@ -31,9 +31,9 @@ class InterpreterSlot {
   /// Finishes pending frees, or evicts. True if an allocation is worth another try.
   bool reclaim(tn_device* device, uint64_t bytes);
 
-  // The program's references to the runtime.
-  void add_owner();
-  void remove_owner();
+  // The program's references to the runtime. True for the first, and for the last.
+  bool add_owner();
+  bool remove_owner();
 
  private:
   tn_runtime* const runtime_;

@@ -36,13 +36,23 @@ class SpinLock {
 };
 
 struct Block {
-  void* memory = nullptr;
-  uint64_t size = 0;
-  uint64_t freed_at = 0;  ///< in frees so far
+  Block(void* start, uint64_t bytes, uint64_t time, const tn_stream* user, tn_event* event)
+      : memory(start), size(bytes), freed_at(time), stream(user), unused(event) {}
+
+  void* memory;
+  uint64_t size;
+  uint64_t freed_at;  ///< in frees so far
   /// Where it was last used, and what passes when that use is over; null if it was over at once.
-  const tn_stream* stream = nullptr;
-  tn_event* unused = nullptr;
+  const tn_stream* stream;
+  tn_event* unused;
 };
+
+/// Null if the device has failed so badly that it is running nothing.
+tn_event* fence(tn_stream* stream) noexcept {
+  tn_event* event = nullptr;
+  tn_error_release(tn_stream_fence(stream, &event));
+  return event;
+}
 
 using Bin = std::vector<Block>;  ///< oldest first
 
@@ -62,24 +72,19 @@ class Caching final : public Allocator {
 
   void free(tn_device* device, tn_address address, uint64_t bytes,
             tn_stream* stream) noexcept override {
-    Block block{.memory = address.memory, .size = block_size(bytes), .stream = stream};
-    if (stream && tn_stream_native(stream)) {
-      tn_error* error = tn_stream_fence(stream, &block.unused);
-      if (error) block.unused = nullptr;  // a device that has failed so is running nothing
-      tn_error_release(error);
-    }
+    uint64_t size = block_size(bytes);
+    tn_event* unused = stream && tn_stream_native(stream) ? fence(stream) : nullptr;
     std::unique_lock lock(lock_);
-    if (!oversized_.empty()) {
-      if (const auto entry = oversized_.extract(block.memory)) block.size = entry.mapped();
+    if (!oversized_.empty()) [[unlikely]] {
+      if (const auto entry = oversized_.extract(address.memory)) size = entry.mapped();
     }
-    block.freed_at = ++frees_;
     try {
-      bins_[bin_of(block.size)].push_back(block);
-      cached_ += block.size;
+      bins_[bin_of(size)].emplace_back(address.memory, size, ++frees_, stream, unused);
+      cached_ += size;
     } catch (const std::bad_alloc&) {
-      held_ -= block.size;
+      held_ -= size;
       lock.unlock();
-      give_back(device, block);
+      give_back(device, {address.memory, size, 0, stream, unused});
     }
   }
 
@@ -100,7 +105,7 @@ class Caching final : public Allocator {
   /// Lets a few small sizes take turns without a miss, however little is live.
   static constexpr uint64_t least_slack = 256 << 10;
 
-  void* search(tn_device* device, uint64_t size, tn_stream* stream, Lock& lock) {
+  [[gnu::noinline]] void* search(tn_device* device, uint64_t size, tn_stream* stream, Lock& lock) {
     // The processor writes to host memory at once, whichever stream is to use it later.
     if (tn_device_is_host(device)) stream = nullptr;
     Bin& bin = bins_[bin_of(size)];

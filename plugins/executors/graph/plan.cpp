@@ -81,10 +81,10 @@ void Plan::run(const tn_run& run) {
     bind(run);
     has_run_ = true;
     run_steps(run);
-    finish_streams();
+    finish_kernels();
   });
   // A device may still be using what is held.
-  if (error) tn_error_release(guard([&] { finish_streams(); }));
+  if (error) tn_error_release(guard([&] { finish_kernels(); }));
   held_.clear();
   check(error);
 }
@@ -161,7 +161,7 @@ void Plan::run_steps(const tn_run& run) {
       prologue_version_ != version) {
     prologue_version_.reset();
     for (const Step& step : steps.first(layout_->prologue)) run_step(step, run);
-    finish_streams();
+    finish_kernels();
     prologue_version_ = version;
   }
   for (const Step& step : steps.subspan(layout_->prologue)) run_step(step, run);
@@ -180,7 +180,7 @@ void Plan::run_step(const Step& step, const tn_run& run) {
     case Task::Kind::observation: observe(task, step, run); break;
   }
   if (resources_.profile) {
-    finish_streams();
+    finish_kernels();
     resources_.profile->add(
         {task.name, task.label, task.shapes, task.kernel->flops, task.bytes_moved}, start);
   }
@@ -198,13 +198,18 @@ void Plan::launch(const Task& task, const Step& step) {
   const tn_launch arguments{sizeof arguments, resources_.streams[task.device].get(),
                             addresses_.data(), addresses_.data() + step.inputs.size(),
                             address_of(step.scratch)};
-  if (tn_error* error = task.kernel->launch(task.kernel->state, &arguments)) {
-    in_context(cat(source(), ": ", task.title()), [&] { check(error); });
-  }
+  blame(task, task.kernel->launch(task.kernel->state, &arguments));
+  if (task.device != host) launched_.emplace_back(&task, resources_.streams[task.device].record());
 }
 
-// The host's kernels do not wait for a device, so a copy is waited for here.
-void Plan::copy(DeviceId device, Slot to, Slot from, uint64_t bytes) const {
+void Plan::blame(const Task& task, tn_error* error) const {
+  if (error) in_context(cat(source(), ": ", task.title()), [&] { check(error); });
+}
+
+// The host's kernels do not wait for a device, so a copy is waited for here. So are the kernels
+// before it, lest what a failed one left be copied into a variable.
+void Plan::copy(DeviceId device, Slot to, Slot from, uint64_t bytes) {
+  if (device != host) finish_kernels();
   const Binding& target = bindings_[to.block];
   const Binding& source = bindings_[from.block];
   const Stream& stream = resources_.streams[device];
@@ -213,9 +218,9 @@ void Plan::copy(DeviceId device, Slot to, Slot from, uint64_t bytes) const {
   if (device != host) stream.finish();
 }
 
-void Plan::observe(const Task& task, const Step& step, const tn_run& run) const {
+void Plan::observe(const Task& task, const Step& step, const tn_run& run) {
   if (!run.observe) return;
-  finish_streams();
+  finish_kernels();
   Tensors shown;
   for (const Tensor& like : task.shown) {
     const Slot slot = step.inputs[shown.size()];
@@ -226,9 +231,21 @@ void Plan::observe(const Task& task, const Step& step, const tn_run& run) const 
   check(run.observe(run.context, task.point, handles(shown), shown.size()));
 }
 
-void Plan::finish_streams() const {
-  for (DeviceId device = host + 1; device < resources_.streams.size(); ++device)
-    resources_.streams[device].finish();
+// Copies have been waited for, so this leaves every stream idle, even after a failure.
+void Plan::finish_kernels() {
+  tn_error* first = nullptr;
+  const Task* failed = nullptr;
+  for (const auto& [task, event] : launched_) {
+    tn_error* error = tn_event_wait(event.get());
+    if (first) {
+      tn_error_release(error);
+    } else {
+      first = error;
+      failed = task;
+    }
+  }
+  launched_.clear();
+  if (first) blame(*failed, first);
 }
 
 }  // namespace tenon::planner

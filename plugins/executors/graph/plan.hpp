@@ -71,9 +71,10 @@ class Plan {
   void run_steps(const tn_run& run);
   void run_step(const Step& step, const tn_run& run);
   void launch(const Task& task, const Step& step);
-  void copy(DeviceId device, Slot to, Slot from, uint64_t bytes) const;
-  void observe(const Task& task, const Step& step, const tn_run& run) const;
-  void finish_streams() const;
+  void copy(DeviceId device, Slot to, Slot from, uint64_t bytes);
+  void observe(const Task& task, const Step& step, const tn_run& run);
+  void blame(const Task& task, tn_error* error) const;
+  void finish_kernels();
 
   Resources& resources_;
   Graph model_;
@@ -90,6 +91,8 @@ class Plan {
   std::optional<uint64_t> prologue_version_;
   Tensors held_;  ///< during a run
   std::vector<tn_address> addresses_;
+  /// Kernels on a device that have not been waited for, and the events that carry their failures.
+  std::vector<std::pair<const Task*, Handle<tn_event>>> launched_;
 };
 
 }  // namespace tenon::planner

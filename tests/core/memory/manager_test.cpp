@@ -258,5 +258,22 @@ TEST_F(Manager, ReleasingAContextFreesItsStreamsAndWorkspacesAlone) {
   EXPECT_EQ(host().usage().live, 5120);
 }
 
+TEST(Buffers, OutliveTheProgramsHoldOnTheirRuntime) {
+  for (const uint64_t index : {0, 1}) {
+    Buffer buffer;
+    {
+      const Runtime runtime = make_runtime({"test_device"});
+      runtime.set_option("backend", "test;reference");
+      const DeviceMemory memory = MemoryManager(runtime).devices().at(index);
+      buffer = memory.allocate_buffer(4, TN_MEMORY_ZEROED);
+    }
+    Tensor collected = Tensor::view(buffer, 0, DType::int32, {}, {});
+    EXPECT_EQ(Runtime(collected.runtime()).option("seed").as_int, 0);
+    EXPECT_EQ(collected.item(), 0);
+    collect({std::exchange(collected, {})});
+    EXPECT_EQ(DeviceMemory(buffer.device()).usage().live, 0);
+  }
+}
+
 }  // namespace
 }  // namespace tenon::test

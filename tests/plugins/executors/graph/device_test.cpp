@@ -75,7 +75,11 @@ TEST_F(GraphOnDevice, AFailureOnTheDeviceEndsThatRunAloneAndChangesNoVariable) {
   run(session, {1, 1});
   for (const Failure failure : {Failure::launch, Failure::kernel, Failure::copy}) {
     machine().fail_next(failure, failure == Failure::copy ? "" : "cumsum");
-    EXPECT_TRUE(fails([&] { run(session, {5, 5}); }, TN_DEVICE, {"test device"}));
+    EXPECT_TRUE(fails(
+        [&] {
+          run(session, {5, 5});
+        },
+        TN_DEVICE, {"test device", failure == Failure::copy ? "copy" : "cumsum"}));
     EXPECT_EQ(machine().counts().pending, 0);
     EXPECT_THAT(total.values<float>(), ElementsAre(1, 2));
   }
