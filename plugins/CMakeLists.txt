@@ -10,9 +10,13 @@ endfunction()
 
 add_subdirectory(common)
 
-# One folder, one plugin.
+# One folder, one plugin. The libraries in common/ are built for those that use them.
 file(GLOB plugins CONFIGURE_DEPENDS */*/CMakeLists.txt)
 foreach(plugin IN LISTS plugins)
   cmake_path(GET plugin PARENT_PATH folder)
-  tenon_add_part(${folder})
+  if(folder MATCHES "/plugins/common/[^/]+$")
+    add_subdirectory(${folder} EXCLUDE_FROM_ALL)
+  else()
+    tenon_add_part(${folder})
+  endif()
 endforeach()
