@@ -2,11 +2,15 @@
 
 #include <cstring>
 
+#include "unpacking.hpp"
+
 namespace tenon::arrays {
 namespace {
 
 /// Up to this size, a system call for each row costs more than the memory is worth.
 constexpr int64_t small_bytes = 1 << 20;
+/// Without a budget, what cannot be read by row is loaded up to this size rather than unpacked.
+constexpr int64_t loadable_bytes = 256 << 20;
 constexpr int64_t scan_elements = 1 << 14;
 
 template <class T>
@@ -38,7 +42,13 @@ Array::Array(RuntimeRef runtime, std::string origin, std::unique_ptr<ByteSource>
             facts.can_seek ? "only " : "at most ", room, " follow");
     require(bytes == room || !facts.can_seek, declared, ", which takes ", bytes, " bytes, but ",
             room, " follow");
-    if (!facts.can_seek || header_.fortran_order || bytes <= small_bytes) load();
+    const bool reads_by_row = facts.can_seek && !header_.fortran_order;
+    const bool may_load = runtime.option_text("memory_budget").empty() && bytes <= loadable_bytes;
+    if (bytes <= small_bytes || (!reads_by_row && may_load)) {
+      load();
+    } else if (!reads_by_row) {
+      source_ = unpack(runtime, std::move(source_), header_);
+    }
   });
 }
 

@@ -11,8 +11,8 @@ namespace tenon::arrays {
 /// The smallest and the largest.
 using Range = std::pair<int64_t, int64_t>;
 
-/// Gives row-major elements in this machine's byte order. They stay in the file and are read on
-/// demand, unless they are few, compressed or in Fortran order.
+/// Gives row-major elements in this machine's byte order. Unless they are few, they stay in the
+/// file, or in an unpacked copy of it, and are read on demand.
 class Array {
  public:
   /// `origin` names it in messages.

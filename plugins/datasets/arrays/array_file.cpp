@@ -1,8 +1,8 @@
 #include "array_file.hpp"
 
-#include <cctype>
 #include <set>
 
+#include "common/data/names.hpp"
 #include "zip_reader.hpp"
 #include "zip_writer.hpp"
 
@@ -10,12 +10,6 @@ namespace tenon::arrays {
 namespace {
 
 constexpr std::string_view npy_ending = ".npy";
-
-bool has_ending(std::string_view path, std::string_view ending) {
-  return path.size() >= ending.size() &&
-         std::ranges::equal(path.substr(path.size() - ending.size()), ending,
-                            [](unsigned char a, char b) { return std::tolower(a) == b; });
-}
 
 Container container_at(const std::string& path) {
   std::string magic(magic_size, '\0');
@@ -28,6 +22,8 @@ std::vector<NamedArray> open_npz(RuntimeRef runtime, const std::string& path) {
   std::vector<NamedArray> arrays;
   std::set<std::string> seen;
   for (auto& [name, source] : in_context(path, [&] { return open_zip(runtime, path); })) {
+    require(!name.ends_with(".xml") && !name.ends_with(".rels") && name != "mimetype", path,
+            " is an office document, not an archive of arrays; save a spreadsheet as CSV");
     if (name.ends_with(npy_ending)) name.resize(name.size() - npy_ending.size());
     require(seen.insert(name).second, path, ": it holds two arrays named ", quote(name));
     arrays.push_back({name, Array(runtime, cat(path, ", array ", quote(name)), std::move(source))});

@@ -24,6 +24,9 @@ class PlainFile final : public ByteSource {
     if (descriptor_ < 0) fail_with_errno();
     facts_ = {.size_limit = size, .can_seek = true, .plain_file = path};
   }
+  PlainFile(int descriptor, uint64_t size) : descriptor_(descriptor) {
+    facts_ = {.size_limit = size, .can_seek = true};
+  }
   ~PlainFile() override { close(descriptor_); }
 
   void seek(uint64_t offset) override { position_ = static_cast<off_t>(offset); }
@@ -101,6 +104,10 @@ std::unique_ptr<ByteSource> open_file(const std::string& path) {
   if (magic == "\x1f\x8b") return std::make_unique<GzipFile>(path, status.st_size);
   plain->seek(0);
   return plain;
+}
+
+std::unique_ptr<ByteSource> adopt_file(int descriptor, uint64_t size) {
+  return std::make_unique<PlainFile>(descriptor, size);
 }
 
 }  // namespace tenon::arrays

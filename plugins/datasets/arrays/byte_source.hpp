@@ -42,5 +42,7 @@ class ByteSource {
 
 /// A regular file, inflated if it is gzipped.
 std::unique_ptr<ByteSource> open_file(const std::string& path);
+/// An open file of this size, which the source closes.
+std::unique_ptr<ByteSource> adopt_file(int descriptor, uint64_t size);
 
 }  // namespace tenon::arrays

@@ -2,6 +2,7 @@
 #include <tenon/plugin/dataset.hpp>
 
 #include "array_file.hpp"
+#include "common/data/target.hpp"
 #include "preparation.hpp"
 
 namespace tenon::arrays {
@@ -40,6 +41,14 @@ class ArrayTable final : public Table {
       preparations_.emplace_back(array);
     }
     describe_columns();
+  }
+
+  // Labels are learned as they are, so only the names of as many classes can still be true.
+  void calibrate(const Graph& model, std::span<const int64_t> /*rows*/) override {
+    const int64_t classes = std::ssize(Target::saved_in(model).classes);
+    const int64_t width = output_width(model);
+    const bool names_fit = classes > 0 && (width < 0 || classes == std::max<int64_t>(width, 2));
+    if (!names_fit) Target().save_in(model);
   }
 
   void adapt(const Graph& model) override {

@@ -3,7 +3,6 @@
 namespace tenon::arrays {
 namespace {
 
-constexpr double byte_scale = 1.0 / 255;
 constexpr int64_t staging_elements = 1 << 15;
 
 ValueId find_input(const Graph& model, const std::string& name) {
@@ -71,18 +70,7 @@ void store(DType dtype, std::span<const double> values, std::byte* to, int64_t s
   });
 }
 
-double for_channel(const std::vector<double>& values, int64_t channel, double unsaid) {
-  return values.empty() ? unsaid : values[values.size() == 1 ? 0 : channel];
-}
-
 }  // namespace
-
-ValueId prepared_input(const Graph& model) {
-  for (const ValueId id : model.inputs()) {
-    if (is_floating(model.value(id).dtype())) return id;
-  }
-  return TN_NONE;
-}
 
 Preparation::Preparation(const Array& array)
     : stored_(array.dtype()), dtype_(stored_), shape_(array.shape()) {}
@@ -111,13 +99,7 @@ Preparation::Preparation(Array& array, const Graph& model, const std::string& na
   const bool has_rows = shape_.empty() || shape_[0] > 0;
   staging_ = Tensor::empty(model.runtime(), stored_, {has_rows ? staged : 0, row_size()});
   note_ = cat(array.origin(), ": ", stored_, array.shape(), " goes to the input ",
-              quote(input.name()), " as ", dtype_, shape_);
-  Recipe rest = recipe_;
-  if (rest.scale == byte_scale) {
-    note_ += ", scaled from 0..255 to 0..1";
-    rest.scale.reset();
-  }
-  if (!rest.empty()) note_ += cat(", with ", rest);
+              quote(input.name()), " as ", dtype_, shape_, recipe_.description());
 }
 
 void Preparation::choose_recipe(const Array& array, const Graph& model, const Recipe& asked,
@@ -200,8 +182,8 @@ void Preparation::convert_row(const std::byte* from, std::byte* to) const {
   double buffer[chunk];
   const double scale = recipe_.scale.value_or(1);
   for (int64_t channel = 0; channel < channels_; ++channel) {
-    const double mean = for_channel(recipe_.mean, channel, 0);
-    const double factor = 1 / for_channel(recipe_.deviation, channel, 1);
+    const double mean = recipe_.mean_of(channel);
+    const double factor = 1 / recipe_.deviation_of(channel);
     for (int64_t pixel = 0; pixel < pixels_; pixel += chunk) {
       const std::span values(buffer, std::min(chunk, pixels_ - pixel));
       const auto at = [&](Steps steps) { return channel * steps.channel + pixel * steps.pixel; };

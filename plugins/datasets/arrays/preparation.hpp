@@ -2,7 +2,7 @@
 #pragma once
 
 #include "array.hpp"
-#include "recipe.hpp"
+#include "common/data/recipe.hpp"
 
 namespace tenon::arrays {
 
@@ -58,8 +58,5 @@ class Preparation {
   std::string note_;
   std::string warning_;
 };
-
-/// The input that the options are for; TN_NONE if the model has none that is floating-point.
-ValueId prepared_input(const Graph& model);
 
 }  // namespace tenon::arrays

@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "samples.hpp"
+#include "support/dataset_calls.hpp"
 
 namespace tenon::test {
 namespace {
@@ -11,26 +12,11 @@ using testing::FloatEq;
 
 class ArrayDatasets : public ArraySamples {
  protected:
-  /// A model of nothing but its input, "x".
   Graph taking(DType dtype, const Shape& shape) const {
-    Graph model(runtime);
-    model.add_output("y", model.add_input("x", {dtype, true, shape}));
-    return model;
+    return model_taking(runtime, dtype, shape);
   }
-
-  static void adapt(const Dataset& data, const Graph& model) {
-    check(data.get()->adapt(data.get()->state, model.get()));
-  }
-
-  /// Of one column; the others are not asked for.
   Tensor rows_of(const Dataset& data, size_t column, const std::vector<int64_t>& rows) const {
-    const tn_column& described = *data.table().columns[column];
-    Shape shape{std::ssize(rows)};
-    shape.insert(shape.end(), described.shape, described.shape + described.rank);
-    Tensors columns(data.table().column_count);
-    columns[column] = Tensor::empty(runtime, DType{described.dtype}, shape);
-    check(data.get()->read(data.get()->state, rows.data(), rows.size(), handles(columns)));
-    return columns[column];
+    return read_rows(runtime, data, column, rows);
   }
 
   const std::string bytes = npy("|u1", "3, 2", {0, 51, 102, '\x99', '\xcc', '\xff'});
@@ -72,7 +58,8 @@ TEST_F(ArrayDatasets, ReadLargeFilesByRowWithinASmallBudget) {
   std::iota(values.begin(), values.end(), 0);
   const std::string plain = npy("<i4", "250000, 2", bytes_of(values));
   runtime.set_option("memory_budget", "1M");
-  for (const std::string& content : {plain, zipped({{"a.npy", plain}, {"b.npy", plain}})}) {
+  for (const std::string& content : {plain, zipped({{"a.npy", plain}, {"b.npy", plain}}),
+                                     gzipped(plain), zipped({{"a.npy", plain}}, ZIP_CM_DEFLATE)}) {
     const Dataset data(runtime, dir.write("large", content));
     const size_t last = data.table().column_count - 1;
     EXPECT_EQ(data.table().columns[last]->largest, 499'999);
@@ -80,6 +67,36 @@ TEST_F(ArrayDatasets, ReadLargeFilesByRowWithinASmallBudget) {
       EXPECT_THAT(rows_of(data, column, {249'999, 3, 4}).values<int>(),
                   ElementsAre(499'998, 499'999, 6, 7, 8, 9));
     }
+  }
+}
+
+TEST_F(ArrayDatasets, ReadLargeFilesInFortranOrderWithinASmallBudget) {
+  runtime.set_option("memory_budget", "1M");
+  for (const Shape& shape : {Shape{1001, 7, 43}, Shape{150'001, 2, 1}}) {
+    std::vector<int32_t> stored(element_count(shape));
+    for (int32_t at = 0; at < std::ssize(stored); ++at) {
+      const int64_t row = at / (shape[1] * shape[2]);
+      stored[row + shape[0] * (at / shape[2] % shape[1] + shape[1] * (at % shape[2]))] = at;
+    }
+    const std::string plain = npy("<i4", join(shape), bytes_of(stored), true);
+    for (const std::string& content : {plain, gzipped(plain)}) {
+      const Dataset data(runtime, dir.write("large", content));
+      for (const int64_t row : {shape[0] - 1, int64_t{0}, int64_t{256}, shape[0] / 2}) {
+        std::vector<int> expected(shape[1] * shape[2]);
+        std::iota(expected.begin(), expected.end(), row * std::ssize(expected));
+        EXPECT_EQ(rows_of(data, 0, {row}).values<int>(), expected);
+      }
+    }
+  }
+}
+
+TEST_F(ArrayDatasets, DropWhatAModelSaidOfAnEarlierTargetWhenTheyTrainIt) {
+  const Dataset data(runtime, dir.write("x.npy", bytes), dir.write("y.npy", labels));
+  for (const int64_t outputs : {2, 3}) {
+    const Graph model = model_taking(runtime, DType::float32, {-1, 2}, outputs);
+    model.metadata().set(TN_KEY_CLASSES, R"(["a","b"])");
+    calibrate(data, model);
+    EXPECT_EQ(model.metadata().at<std::string>(TN_KEY_CLASSES).empty(), outputs == 3);
   }
 }
 

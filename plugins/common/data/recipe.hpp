@@ -4,7 +4,10 @@
 #include <optional>
 #include <tenon/graph.hpp>
 
-namespace tenon::arrays {
+namespace tenon {
+
+/// From 0..255 to 0..1.
+inline constexpr double byte_scale = 1.0 / 255;
 
 /// Each part may be left unsaid.
 struct Recipe {
@@ -20,6 +23,10 @@ struct Recipe {
 
   /// Takes from `other` what this leaves unsaid.
   void complete_from(const Recipe& other);
+  double mean_of(int64_t channel) const;
+  double deviation_of(int64_t channel) const;
+  /// What it does, to end a sentence with: ", scaled from 0..255 to 0..1, with mean=0.5".
+  std::string description() const;
   bool changes_values() const { return scale || !mean.empty() || !deviation.empty(); }
   bool empty() const { return !changes_values() && layout.empty(); }
 };
@@ -27,4 +34,7 @@ struct Recipe {
 /// As the options would give it: "scale=0.5,mean=1/2".
 std::string to_string(const Recipe& recipe);
 
-}  // namespace tenon::arrays
+/// The input that a recipe is for; TN_NONE if the model has none that is floating-point.
+ValueId prepared_input(const Graph& model);
+
+}  // namespace tenon

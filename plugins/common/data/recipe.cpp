@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-namespace tenon::arrays {
+namespace tenon {
 namespace {
 
 constexpr std::string_view key_prefix = "tenon.preparation.";
@@ -37,6 +37,10 @@ std::vector<std::pair<std::string_view, std::string>> parts_of(const Recipe& rec
           {"mean", join(recipe.mean, "/")},
           {"std", join(recipe.deviation, "/")},
           {"layout", recipe.layout}};
+}
+
+double for_channel(const std::vector<double>& values, int64_t channel, double unsaid) {
+  return values.empty() ? unsaid : values[values.size() == 1 ? 0 : channel];
 }
 
 }  // namespace
@@ -76,6 +80,16 @@ void Recipe::complete_from(const Recipe& other) {
   if (layout.empty()) layout = other.layout;
 }
 
+double Recipe::mean_of(int64_t channel) const { return for_channel(mean, channel, 0); }
+double Recipe::deviation_of(int64_t channel) const { return for_channel(deviation, channel, 1); }
+
+std::string Recipe::description() const {
+  Recipe rest = *this;
+  if (scale == byte_scale) rest.scale.reset();
+  return cat(scale == byte_scale ? ", scaled from 0..255 to 0..1" : "",
+             rest.empty() ? "" : ", with ", rest);
+}
+
 std::string to_string(const Recipe& recipe) {
   std::vector<std::string> said;
   for (const auto& [name, text] : parts_of(recipe)) {
@@ -84,4 +98,11 @@ std::string to_string(const Recipe& recipe) {
   return join(said, ",");
 }
 
-}  // namespace tenon::arrays
+ValueId prepared_input(const Graph& model) {
+  for (const ValueId id : model.inputs()) {
+    if (is_floating(model.value(id).dtype())) return id;
+  }
+  return TN_NONE;
+}
+
+}  // namespace tenon
