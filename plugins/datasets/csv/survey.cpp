@@ -1,0 +1,65 @@
+#include "survey.hpp"
+
+#include "numbers.hpp"
+
+namespace tenon::csv {
+namespace {
+
+void count(Contents& contents, int64_t row, const std::string& cell) {
+  const auto note = [&](Cell& first) {
+    if (!first) first = {row, cell};
+  };
+  if (!cell.empty() && contents.values.size() <= most_categories) contents.values.insert(cell);
+  const std::optional<double> by_point = parse_number(cell, '.');
+  const std::optional<double> by_comma =
+      cell.find_first_of(".,") == cell.npos ? by_point : parse_number(cell, ',');
+  if (by_point || by_comma) {
+    ++contents.numbers;
+    if (by_point == by_comma) return;
+    note(!by_comma ? contents.with_point : !by_point ? contents.with_comma : contents.with_either);
+  } else if (!is_missing(cell)) {
+    ++contents.texts;
+    note(contents.text);
+  }
+}
+
+}  // namespace
+
+Survey::Survey(const Sheet& sheet, const Options& options)
+    : sheet_(sheet), stated_mark_(options.decimal_mark), columns_(sheet.names().size()) {
+  sheet.for_each_row([&](int64_t, const Record& row) {
+    for (size_t column = 0; column < columns_.size(); ++column) {
+      count(columns_[column], row.number, row.cells[column]);
+    }
+  });
+}
+
+char Survey::decimal_mark(size_t column) const {
+  if (stated_mark_) return stated_mark_;
+  const Contents& own = columns_[column];
+  if (own.with_point && own.with_comma) {
+    fail(TN_INVALID, sheet_.place(own.with_comma.row, column), ": ", quote(own.with_comma.text),
+         " has a decimal comma, but ", quote(own.with_point.text), " in row ", own.with_point.row,
+         " a decimal point; write them alike");
+  }
+  if (own.with_comma) return ',';
+  if (own.with_point || !own.with_either) return '.';
+
+  const auto is_shown = [&](Cell Contents::*mark) {
+    return std::ranges::any_of(
+        columns_, [&](const Contents& other) { return other.texts == 0 && other.*mark; });
+  };
+  const bool points = is_shown(&Contents::with_point);
+  const bool commas = is_shown(&Contents::with_comma);
+  if (points != commas) return points ? '.' : ',';
+  // Where commas separate the cells, 1.234 means what it does to any program.
+  const std::string& text = own.with_either.text;
+  const bool has_commas = sheet_.delimiter() == ',' || columns_.size() == 1;
+  if (has_commas && !commas && text.find(',') == text.npos) return '.';
+  fail(TN_INVALID, sheet_.place(own.with_either.row, column), ": ", quote(text), " may be ",
+       number_name(parse_number(text, '.').value_or(0)), " or ",
+       number_name(parse_number(text, ',').value_or(0)),
+       "; say which with --dataset csv:decimal=point or csv:decimal=comma");
+}
+
+}  // namespace tenon::csv

@@ -1,0 +1,46 @@
+// What the columns of a sheet hold, and how their numbers are written.
+#pragma once
+
+#include <set>
+
+#include "sheet.hpp"
+
+namespace tenon::csv {
+
+/// More different values than this are not counted.
+constexpr size_t most_categories = 1000;
+
+struct Cell {
+  int64_t row = 0;  ///< 0 for none
+  std::string text{};
+
+  explicit operator bool() const { return row > 0; }
+};
+
+struct Contents {
+  int64_t numbers = 0;
+  int64_t texts = 0;  ///< that are neither numbers nor missing
+  std::set<std::string> values{};
+  // The first cell of each sort.
+  Cell text{};
+  Cell with_point{};  ///< a number only if the decimal mark is a point
+  Cell with_comma{};
+  Cell with_either{};  ///< a number with each mark, but not the same
+};
+
+class Survey {
+ public:
+  Survey(const Sheet& sheet, const Options& options);
+
+  const Contents& operator[](size_t column) const { return columns_[column]; }
+  /// What the options say, or else the column's own cells, or else the other columns. Fails where
+  /// that leaves a cell with two readings.
+  char decimal_mark(size_t column) const;
+
+ private:
+  const Sheet& sheet_;
+  char stated_mark_;
+  std::vector<Contents> columns_;
+};
+
+}  // namespace tenon::csv
