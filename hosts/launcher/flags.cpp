@@ -17,7 +17,9 @@ const FlagGroup data_flags{
     "Data",
     {
         {"data", "FILE",
-         "An .npz keyed by input name, with the target under \"labels\"; or an .npy or IDX file"},
+         "A folder of images with a subfolder for each class; a CSV; an .npz keyed by input name, "
+         "with the target under \"labels\"; or an .npy or IDX file"},
+        option("target", "COLUMN", "dataset.csv.target", "The column of a CSV to predict"),
         {"labels", "FILE", "The target, in a file of its own"},
         setting("batch-size", "N", "batch_size", "Rows in a batch (32)"),
     }};
@@ -57,10 +59,13 @@ const FlagGroup training_flags{
 const FlagGroup run_flags{
     "Running",
     {
-        {"input", "[NAME=]FILE", "An .npy or IDX file, or an .npz keyed by input name; repeats"},
+        {"input", "[NAME=]FILE",
+         "An image or a folder of them, a CSV, an .npy or IDX file, or an .npz keyed by input "
+         "name; repeats"},
         {"rows", "N", "Takes only the first N rows of each input"},
         {"fetch", "NAME", "Gives this value, inner or not, in place of the outputs; repeats"},
-        {"output", "FILE", "Writes the results as .npz or .npy; without it a summary is printed"},
+        {"output", "FILE",
+         "Writes the results as .csv, .npz or .npy; without it a summary is printed"},
         {"top", "K", "Prints the K likeliest classes of each row"},
         {"repeat", "N", "Runs N times, each with a line in --metrics"},
     }};
@@ -75,7 +80,7 @@ const FlagGroup runtime_flags{
         option("executor", "SPEC", "executor", "Runs graphs"),
         option("collector", "SPEC", "collector", "Finds gradients"),
         {"importer", "SPEC", "Reads the model (found from its content)"},
-        {"dataset", "SPEC", "Reads and prepares the data, as in arrays:mean=0.5,std=0.25"},
+        {"dataset", "SPEC", "Reads and prepares the data, as in images:size=224,mean=0.5"},
         {"listener", "SPEC", "Hears of each step, as in sleepy:iteration=500; repeats"},
         option("threads", "N", "threads", "Threads to compute with (all cores)"),
         option("seed", "N", "seed", "For fresh weights, shuffling and dropout (0)"),

@@ -232,7 +232,9 @@ Findings inspect_inference(const Arguments& arguments) {
       if (arguments.has(flag.name)) arguments.need("data", cat("--", flag.name));
     }
   }
-  if (arguments.has("labels")) arguments.need("data", "--labels");
+  for (const char* flag : {"labels", "target"}) {
+    if (arguments.has(flag)) arguments.need("data", cat("--", flag));
+  }
   const int64_t batch_size = arguments.count("batch-size", 1);
   Findings found =
       survey(load_model(start_runtime(arguments), arguments.model, arguments.text("importer")));

@@ -1,47 +1,16 @@
 // tenon run
-#include <unistd.h>
-
 #include <chrono>
 
 #include "audience.hpp"
 #include "commands.hpp"
+#include "inputs.hpp"
 #include "interrupts.hpp"
+#include "predictions.hpp"
 #include "setup.hpp"
 #include "summary.hpp"
 
 namespace tenon::launcher {
 namespace {
-
-/// [NAME=]FILE. A file that exists may have "=" in its own path.
-std::pair<std::string, std::string> split_input(const std::string& text) {
-  const size_t equals = text.find('=');
-  if (equals == std::string::npos || access(text.c_str(), F_OK) == 0) return {"", text};
-  return {text.substr(0, equals), text.substr(equals + 1)};
-}
-
-Tensor first_rows(const Tensor& tensor, int64_t rows) {
-  if (tensor.rank() == 0 || tensor.dim(0) <= rows) return tensor;
-  Shape shape = tensor.shape();
-  shape[0] = rows;
-  return Tensor::view(tensor.buffer(), tensor.info().byte_offset, tensor.dtype(), shape,
-                      to_shape(tensor.strides()));
-}
-
-Dict read_inputs(const Arguments& arguments, const Graph& model, int64_t rows) {
-  Dict inputs;
-  for (const std::string& text : arguments.all("input")) {
-    const auto [name, path] = split_input(text);
-    const Dict found = read_tensors(model.runtime(), path, name, arguments.text("dataset"), model);
-    for (const std::string& key : found.keys()) {
-      if (inputs.has(key.c_str())) {
-        throw UsageError(key.empty() ? "several inputs have no name; give each as --input NAME=FILE"
-                                     : cat("the input ", quote(key), " is given twice"));
-      }
-      inputs.set(key.c_str(), first_rows(found.at<Tensor>(key.c_str()), rows));
-    }
-  }
-  return inputs;
-}
 
 int64_t row_count(const Dict& inputs) {
   if (inputs.size() == 0) return 1;
@@ -71,30 +40,65 @@ Dict run_repeatedly(const Session& session, const Dict& inputs, int64_t times,
   return outputs;
 }
 
+/// Copies one image's outputs to their place among those of `count` images.
+void gather(const Dict& outputs, int64_t index, int64_t count, Dict& all) {
+  for (const std::string& name : outputs.keys()) {
+    const auto part = outputs.at<Tensor>(name.c_str());
+    Shape shape = part.shape();
+    if (shape.empty() || shape[0] != 1) shape.insert(shape.begin(), 1);
+    shape[0] = count;
+    if (index == 0) all.set(name.c_str(), Tensor::empty(part.runtime(), part.dtype(), shape));
+    const auto whole = all.at<Tensor>(name.c_str());
+    require(whole.shape() == shape, quote(name),
+            " has another shape for each image; give one at a time");
+    std::copy_n(static_cast<const char*>(part.data()), part.bytes(),
+                static_cast<char*>(whole.mutable_data()) + index * part.bytes());
+  }
+}
+
+void report(const Arguments& arguments, const Graph& model, Dict outputs,
+            const std::vector<std::string>& files) {
+  const Predictions predictions = arguments.has("fetch") ? Predictions() : Predictions(model);
+  predictions.restore_units(outputs);
+  const int64_t top = arguments.count("top", predictions.names_classes() ? 1 : 0);
+  const std::string path = arguments.text("output");
+  if (has_ending(path, {".csv", ".tsv"})) {
+    const std::string spec = arguments.text("dataset");
+    write_tensors(model.runtime(), path, predictions.columns(outputs, top, files),
+                  spec_name(spec) == "csv" ? spec : "csv");
+    return;
+  }
+  if (!path.empty()) write_tensors(model.runtime(), path, outputs);
+  if (!path.empty() && !arguments.has("top")) return;
+  if (top > 0) {
+    predictions.print_classes(outputs, top, files);
+  } else {
+    print_tensors(predictions.columns(outputs, 0, {}));
+  }
+}
+
 }  // namespace
 
 void run(const Arguments& arguments) {
   const int64_t times = arguments.count("repeat", 1);
-  const int64_t rows = arguments.count("rows", INT64_MAX);
-  const int64_t top = arguments.count("top", 0);
+  for (const char* flag : {"rows", "top"}) arguments.count(flag, 0);  // refused before any work
   const Runtime runtime = start_runtime(arguments);
   const Graph model = load_model(runtime, arguments.model, arguments.text("importer"));
-  const Dict inputs = read_inputs(arguments, model, rows);
+  const std::vector<std::string> files = image_files(arguments);
+  const bool is_series = files.size() > 1;
+  Dict inputs =
+      read_inputs(arguments, files.empty() ? arguments.all("input") : std::vector{files[0]}, model);
   const Session session(arguments.has("fetch") ? model.select(arguments.all("fetch")) : model);
   const Audience audience(runtime, arguments);
 
   const InterruptScope running;
-  const Dict outputs = run_repeatedly(session, inputs, times, audience);
-  if (!audience.empty()) audience.tell_end(session.plan(inputs));
-
-  if (arguments.has("output")) write_tensors(runtime, arguments.text("output"), outputs);
-  if (top > 0) {
-    require(outputs.size() > 0, model.source(), " has no output to take classes from");
-    const char* name = outputs.entry(0).key;
-    print_top_classes(name, outputs.at<Tensor>(name), top);
-  } else if (!arguments.has("output")) {
-    print_tensors(outputs);
+  Dict outputs = is_series ? Dict() : run_repeatedly(session, inputs, times, audience);
+  for (int64_t index = 0; is_series && index < std::ssize(files); ++index) {
+    if (index > 0) inputs = read_inputs(arguments, {files[index]}, model);
+    gather(run_repeatedly(session, inputs, times, audience), index, std::ssize(files), outputs);
   }
+  if (!audience.empty()) audience.tell_end(session.plan(inputs));
+  report(arguments, model, outputs, files);
 }
 
 }  // namespace tenon::launcher

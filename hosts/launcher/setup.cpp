@@ -16,7 +16,7 @@ void set_option(RuntimeRef runtime, const Arguments& arguments, const Argument& 
   } else if (argument.flag == "backend") {
     runtime.set_option("backend", join(arguments.all("backend"), ";"), argument.origin);
   }
-  for (const FlagGroup* group : {&runtime_flags, &general_flags}) {
+  for (const FlagGroup* group : {&data_flags, &runtime_flags, &general_flags}) {
     for (const Flag& flag : group->flags) {
       if (flag.name != argument.flag || !flag.option) continue;
       in_context("--" + argument.flag,
@@ -66,6 +66,14 @@ Dict settings_of(const Arguments& arguments, std::string_view command) {
   return settings;
 }
 
+/// Only a table has columns, so --target says what the file is.
+std::string data_format(const Arguments& arguments) {
+  std::string spec = arguments.text("dataset");
+  if (!arguments.has("target") || spec_name(spec) == "csv") return spec;
+  if (!spec.empty()) throw UsageError("--target names a column of a CSV, not of ", spec_name(spec));
+  return "csv";
+}
+
 }  // namespace
 
 Runtime start_runtime(const Arguments& arguments) {
@@ -90,7 +98,7 @@ std::string spec_name(const std::string& spec) { return spec.substr(0, spec.find
 Job::Job(const Arguments& arguments, std::string_view command)
     : settings(settings_of(arguments, command)),
       runtime(start_runtime(arguments)),
-      data(runtime, arguments.text("data"), arguments.text("labels"), arguments.text("dataset")),
+      data(runtime, arguments.text("data"), arguments.text("labels"), data_format(arguments)),
       model(load_model(runtime, arguments.model, arguments.text("importer"), data.sizes())) {}
 
 }  // namespace tenon::launcher

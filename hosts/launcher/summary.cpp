@@ -1,9 +1,7 @@
 #include "summary.hpp"
 
 #include <cmath>
-#include <cstdio>
 #include <iostream>
-#include <numeric>
 
 #include "text_table.hpp"
 
@@ -51,16 +49,6 @@ std::string statistics_text(const Elements& elements, int64_t size) {
              number_text(sum / static_cast<double>(size)));
 }
 
-/// A softmax, unless they are probabilities already.
-void make_probabilities(std::vector<double>& scores) {
-  const auto sum = [&] { return std::accumulate(scores.begin(), scores.end(), 0.0); };
-  const auto [smallest, largest] = std::ranges::minmax(scores);
-  if (smallest >= 0 && std::abs(sum() - 1) < 1e-3) return;
-  for (double& score : scores) score = std::exp(score - largest);
-  const double total = sum();
-  for (double& score : scores) score /= total;
-}
-
 }  // namespace
 
 void print_figures(const Dict& figures) {
@@ -89,35 +77,6 @@ void print_tensors(const Dict& tensors) {
               << (is_cut ? statistics_text(elements, tensor.size()) : "") << "\n  [" << join(first)
               << "]\n";
   }
-}
-
-void print_top_classes(const std::string& name, const Tensor& scores, int64_t count) {
-  require(is_floating(scores.dtype()) && scores.rank() > 0 && scores.dim(-1) > 1,
-          "--top needs a score for each of several classes on the last axis, but ", quote(name),
-          " is ", scores, "; --fetch chooses another value");
-  const Elements elements(scores);
-  const int64_t classes = scores.dim(-1);
-  std::vector<double> row(classes);
-  std::vector<int64_t> order(classes);
-  const auto last = order.begin() + std::min(count, classes);
-
-  std::vector<Row> lines{{"row", "class", "probability"}};
-  for (int64_t index = 0; index < scores.size() / classes; ++index) {
-    for (int64_t c = 0; c < classes; ++c) row[c] = elements[index * classes + c];
-    make_probabilities(row);
-    require(std::ranges::none_of(row, [](double p) { return std::isnan(p); }), "row ", index,
-            " of ", quote(name), " is not finite, so it has no likeliest class");
-    std::iota(order.begin(), order.end(), 0);
-    std::partial_sort(order.begin(), last, order.end(), [&](int64_t a, int64_t b) {
-      return std::pair(-row[a], a) < std::pair(-row[b], b);
-    });
-    for (const int64_t c : std::span(order.begin(), last)) {
-      char probability[16];
-      std::snprintf(probability, sizeof probability, "%.4f", row[c]);
-      lines.push_back({cat(index), cat(c), probability});
-    }
-  }
-  print_table(lines);
 }
 
 }  // namespace tenon::launcher

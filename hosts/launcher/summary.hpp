@@ -11,7 +11,4 @@ void print_figures(const Dict& figures);
 /// Each tensor's type, shape, range and first elements.
 void print_tensors(const Dict& tensors);
 
-/// The likeliest classes of each row. They lie on the last axis, as logits or probabilities.
-void print_top_classes(const std::string& name, const Tensor& scores, int64_t count);
-
 }  // namespace tenon::launcher

@@ -1,0 +1,85 @@
+#include "inputs.hpp"
+
+#include <unistd.h>
+
+#include <filesystem>
+#include <tenon/data.hpp>
+
+namespace tenon::launcher {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// [NAME=]FILE. A file that exists may have "=" in its own path.
+std::pair<std::string, std::string> split_input(const std::string& text) {
+  const size_t equals = text.find('=');
+  if (equals == std::string::npos || access(text.c_str(), F_OK) == 0) return {"", text};
+  return {text.substr(0, equals), text.substr(equals + 1)};
+}
+
+Tensor first_rows(const Tensor& tensor, int64_t rows) {
+  if (tensor.rank() == 0 || tensor.dim(0) <= rows) return tensor;
+  Shape shape = tensor.shape();
+  shape[0] = rows;
+  return Tensor::view(tensor.buffer(), tensor.info().byte_offset, tensor.dtype(), shape,
+                      to_shape(tensor.strides()));
+}
+
+bool is_image(const std::string& path) { return has_ending(path, {".jpg", ".jpeg", ".png"}); }
+
+std::vector<std::string> images_under(const std::string& folder) {
+  std::vector<std::string> files;
+  for (fs::recursive_directory_iterator entry(folder), end; entry != end; ++entry) {
+    if (entry->path().filename().native().starts_with('.')) {
+      entry.disable_recursion_pending();
+    } else if (is_image(entry->path()) && !entry->is_directory()) {
+      files.push_back(entry->path());
+    }
+  }
+  require(!files.empty(), folder, " holds no .jpg, .jpeg or .png file");
+  std::ranges::sort(files);
+  return files;
+}
+
+}  // namespace
+
+bool has_ending(const std::string& path, std::initializer_list<std::string_view> endings) {
+  std::string ending = fs::path(path).extension();
+  std::ranges::transform(ending, ending.begin(), [](unsigned char c) { return std::tolower(c); });
+  return std::ranges::count(endings, ending) > 0;
+}
+
+std::vector<std::string> image_files(const Arguments& arguments) {
+  std::vector<std::string> files;
+  for (const std::string& text : arguments.all("input")) {
+    if (fs::is_directory(text)) {
+      std::ranges::move(images_under(text), std::back_inserter(files));
+    } else if (is_image(text) && split_input(text).first.empty()) {
+      files.push_back(text);
+    } else {
+      return {};
+    }
+  }
+  files.resize(std::min(std::ssize(files), arguments.count("rows", INT64_MAX)));
+  return files;
+}
+
+Dict read_inputs(const Arguments& arguments, const std::vector<std::string>& texts,
+                 const Graph& model) {
+  const int64_t rows = arguments.count("rows", INT64_MAX);
+  Dict inputs;
+  for (const std::string& text : texts) {
+    const auto [name, path] = split_input(text);
+    const Dict found = read_tensors(model.runtime(), path, name, arguments.text("dataset"), model);
+    for (const std::string& key : found.keys()) {
+      if (inputs.has(key.c_str())) {
+        throw UsageError(key.empty() ? "several inputs have no name; give each as --input NAME=FILE"
+                                     : cat("the input ", quote(key), " is given twice"));
+      }
+      inputs.set(key.c_str(), first_rows(found.at<Tensor>(key.c_str()), rows));
+    }
+  }
+  return inputs;
+}
+
+}  // namespace tenon::launcher
