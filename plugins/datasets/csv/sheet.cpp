@@ -26,6 +26,7 @@ struct Reading {
   Record header{};
   int64_t known_names = 0;
   double regularity = 0;  ///< the share of later rows that are as wide as the header
+  int64_t title_row = 0;  ///< the first before the header that is no remark
 
   auto merit() const { return std::tuple(known_names, header.filled() > 1, regularity); }
 };
@@ -59,8 +60,10 @@ Reading read_start(std::string_view text, char delimiter, const Options& options
   const auto regular = std::count_if(header, rows.end(), [&](const Record& row) {
     return !row.fault && row.cells.size() == header->cells.size();
   });
+  const auto title = std::find_if_not(rows.begin(), header, is_remark);
   return {delimiter, *header, known_names(*header),
-          static_cast<double>(regular) / static_cast<double>(rows.end() - header)};
+          static_cast<double>(regular) / static_cast<double>(rows.end() - header),
+          title == header ? 0 : title->number};
 }
 
 bool counts_up(const std::vector<std::string>& cells, size_t first) {
@@ -111,9 +114,10 @@ void Sheet::find_header(const Options& options, const std::vector<std::string>& 
   const bool is_data = std::ranges::all_of(
       names_, [](const std::string& cell) { return is_missing(cell) || is_number(cell); });
   if (options.header ? *options.header > 0 : !is_data) return;
-  require(options.header || !(counts_up(names_, 0) || counts_up(names_, 1)), path_, ", row ",
-          first.number, " may be a header or data; say csv:header=", first.number,
-          " or csv:header=0");
+  const bool may_be_names = !options.header && (counts_up(names_, 0) || counts_up(names_, 1));
+  const int64_t doubtful = best.title_row > 0 ? best.title_row : may_be_names ? first.number : 0;
+  require(doubtful == 0, path_, ", row ", doubtful, " may be a header; say csv:header=", doubtful,
+          " if it is, or csv:header=0 if it is data, or delete it if it is a title");
   for (size_t index = 0; index < names_.size(); ++index) names_[index] = cat(index + 1);
   --header_row_;
 }

@@ -115,7 +115,9 @@ TEST_F(Csv, FindsColumnsByNameWhenAModelIsRun) {
 TEST_F(Csv, ReadsNumbersAsTheyAreWritten) {
   EXPECT_THAT(features("a\n(5)\n\u22122.5\n50%\n-$3\n.5\n1.234\n", "", true),
               ElementsAre(-5, -2.5, 0.5, -3, 0.5, 1.234F));
-  EXPECT_THAT(features("a\n1,5\n2,25\n", "", true), ElementsAre(1.5, 2.25));
+  EXPECT_THAT(features("a\n1,5\n2,25\n", "header=1", true), ElementsAre(1.5, 2.25));
+  EXPECT_TRUE(
+      fails([&] { features("a\n1,5\n2,25\n", "", true); }, TN_INVALID, {"row 1 may be a header"}));
   EXPECT_THAT(features("7,8\n9,10\n", "delimiter=comma", true), ElementsAre(7, 8, 9, 10));
   EXPECT_THAT(features("a;b\n1.234;1\n", "decimal=comma", true), ElementsAre(1234, 1));
 }

@@ -90,10 +90,7 @@ TEST_F(Images, OfEveryKindBecomeColoursOnWhite) {
 }
 
 TEST_F(Images, AreTurnedUprightAsTheirExifSays) {
-  // Stored as blocks of  10 20 30
-  //                      40 50 60
-  const Drawing blocks{16, 24, [](int y, int x) { return Samples{10 + y / 8 * 30 + x / 8 * 10}; }};
-  const Drawing pixels{2, 3, [&](int y, int x) { return blocks.at(8 * y, 8 * x); }};
+  const Drawing pixels{2, 3, [](int y, int x) { return Samples{10 + 30 * y + 10 * x}; }};
   const Floats upright[] = {{10, 20, 30, 40, 50, 60}, {30, 20, 10, 60, 50, 40},
                             {60, 50, 40, 30, 20, 10}, {40, 50, 60, 10, 20, 30},
                             {10, 40, 20, 50, 30, 60}, {40, 10, 50, 20, 60, 30},
@@ -102,11 +99,11 @@ TEST_F(Images, AreTurnedUprightAsTheirExifSays) {
     const Graph model = taking(value <= 4 ? Shape{-1, 1, 2, 3} : Shape{-1, 1, 3, 2});
     const Saving saving{.exif = exif_with_orientation(value, value % 2 == 0)};
     EXPECT_EQ(read(png(pixels, saving), model), upright[value - 1]) << +value;
-    EXPECT_THAT(read(jpeg(blocks, saving), model), Pointwise(FloatNear(4.9), upright[value - 1]));
+    EXPECT_THAT(read(jpeg(pixels, saving), model), Pointwise(FloatNear(1), upright[value - 1]));
   }
   const Saving cut_short{.exif = exif_with_orientation(6, true).substr(0, 15)};
-  EXPECT_THAT(read(jpeg(blocks, cut_short), taking({-1, 1, 2, 3})),
-              Pointwise(FloatNear(4.9), upright[0]));
+  EXPECT_THAT(read(jpeg(pixels, cut_short), taking({-1, 1, 2, 3})),
+              Pointwise(FloatNear(1), upright[0]));
 }
 
 TEST_F(Images, ShrinkWithoutAliasingAndGrowSmoothly) {
