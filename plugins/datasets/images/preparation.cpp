@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "common/data/target.hpp"
 #include "common/philox.hpp"
 
 namespace tenon::images {
@@ -87,6 +88,9 @@ Preparation::Preparation(const Wishes& wishes, Size usual, bool is_grey)
 Preparation::Preparation(const Wishes& wishes, Size usual, bool is_grey, const Graph& model,
                          const std::string& name)
     : Preparation(wishes, usual, is_grey) {
+  const std::string column = Target::saved_in(model).name;
+  require(column.empty(), model.source(), " predicts ", quote(column),
+          " from the columns of a table, not from images");
   ValueId id = name.empty() ? prepared_input(model) : model.find(name);
   if (name.empty() && model.inputs().size() == 1) id = model.inputs()[0];
   require(id != TN_NONE, model.source(), " has no input ",

@@ -112,6 +112,9 @@ TEST_F(Spreadsheets, TrainAModelThatPredictsInTheirOwnUnits) {
   EXPECT_NEAR(std::stod(prices[1]), 291'000, 10'000);
   EXPECT_NEAR(std::stod(prices[2]), 120'000, 10'000);
 
+  dir.write("house.png", png(photo(0, 0)));
+  EXPECT_TRUE(refuses("run houses.onnx --input house.png", 1, {"\"price\"", "not from images"}));
+
   dir.write("sold.csv", "city,rooms,area,price\nBonn,3,100.5,200000\n");
   const json figures = json::parse(tenon("evaluate houses.onnx --data sold.csv --json"));
   EXPECT_NEAR(figures["rmse"], std::stod(prices[1]) - 200'000, 1);
