@@ -56,6 +56,14 @@ tn_event* fence(tn_stream* stream) noexcept {
 
 using Bin = std::vector<Block>;  ///< oldest first
 
+uint64_t excess_over_budget(tn_device* device, uint64_t size) {
+  auto usage = sized<tn_memory_usage>();
+  tn_device_usage(device, &usage);
+  const uint64_t budget = tn_device_budget(device);
+  const uint64_t total = usage.live + usage.cached + size;
+  return budget && total > budget ? total - budget : 0;
+}
+
 class Caching final : public Allocator {
  public:
   tn_address allocate(tn_device* device, uint64_t bytes, tn_stream* stream) override {
@@ -142,6 +150,9 @@ class Caching final : public Allocator {
     const bool is_over = held_ + size > limit;
     lock.unlock();
     if (is_over) release(device, [&](Bin& leaving) { take_oldest(limit - size, leaving); });
+    // A refusal would cost the whole cache.
+    if (const uint64_t excess = excess_over_budget(device, size))
+      release(device, [&](Bin& leaving) { take_oldest(held_ - std::min(held_, excess), leaving); });
     void* memory = nullptr;
     check(tn_raw_allocate(device, size, &memory));
     lock.lock();
