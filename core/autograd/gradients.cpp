@@ -64,6 +64,15 @@ Tensor stored_gradient(const Tensor& tensor) {
   return found == trace->gradients.end() ? Tensor() : found->second.gradient;
 }
 
+/// The gradient's value, by no way that leads back to its tensor, which would then never go.
+Tensor apart_from(const Tensor& tensor, const Tensor& gradient) {
+  if (tensor.has_value() && present_value(gradient).is(tensor))
+    return copy_to(settled(tensor), tensor.device());
+  Tensor value;
+  check(tn_tensor_without_history(gradient.get(), value.out()));
+  return value;
+}
+
 void store_gradient(const Tensor& tensor, const Tensor& gradient, bool add) {
   tn_runtime* runtime = tensor.runtime().get();
   ThreadContext& thread = ThreadContext::of(runtime);
@@ -75,8 +84,7 @@ void store_gradient(const Tensor& tensor, const Tensor& gradient, bool add) {
       const RecordingScope pause(tensor.runtime(), false);
       next = previous + gradient;
     } else if (gradient) {
-      // A history might lead back to the tensor, which would then keep itself alive.
-      check(tn_tensor_without_history(gradient.get(), next.out()));
+      next = apart_from(tensor, gradient);
     }
     if (TraceFrame* trace = thread.trace()) {
       trace->gradients[tensor.get()] = {tensor, next};

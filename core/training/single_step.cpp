@@ -1,5 +1,6 @@
 // One step from a batch that the program brings.
 #include <numeric>
+#include <tenon/workspace.hpp>
 
 #include "arguments.hpp"
 #include "training/trainer.hpp"
@@ -46,6 +47,7 @@ double scheduled_rate(const tn_trainer& trainer) {
 
 double step(tn_trainer& trainer, const Dict& named) {
   trainer.cancellation.throw_if_requested();
+  const OutsideWorkspaces lasting(trainer.model.runtime());  // the plans outlive any scope
   const Batch batch = batch_from(trainer.model, named);
   const Tensors tensors = flatten(batch);
   auto event = sized<tn_training_event>();

@@ -8,6 +8,7 @@ namespace tenon::core {
 namespace {
 
 /// Records the trace's ops for the gradients of the weights, whatever the program asks of those.
+/// After a failure, the trace's end closes the scope.
 class Recording {
  public:
   Recording(const std::string& collector, const Tensors& weights)
@@ -20,7 +21,6 @@ class Recording {
   Recording(const Recording&) = delete;
   Recording& operator=(const Recording&) = delete;
   ~Recording() {
-    tn_gradient_scope_close(runtime_.get());
     for (size_t index = 0; index < weights_.size(); ++index)
       weights_[index].get()->autograd.request = requests_[index];
   }

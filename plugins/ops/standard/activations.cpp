@@ -10,7 +10,6 @@
 namespace tenon::standard {
 namespace {
 
-/// A view, since a collector tells tensors apart by their handles and must not meet x again.
 Results stop_gradient_lowering(const Call& call) { return reshape(call[0], {}, call[0].rank()); }
 
 Results sigmoid_lowering(const Call& call) { return 1 / (exp(-call[0]) + 1); }
@@ -132,12 +131,14 @@ void add_activations(const Registrar& registrar) {
                      .description = "1 / (1 + exp(-x))",
                      .shape = elementwise(1, Types::floating),
                      .lower = widened(sigmoid_lowering),
-                     .gradient = sigmoid_gradient});
+                     .gradient = sigmoid_gradient,
+                     .reads = {reads_output()}});
   add_op(registrar, {.name = "relu",
                      .description = "x where it is positive, and else 0",
                      .shape = elementwise(1, Types::number),
                      .lower = relu_lowering,
-                     .gradient = relu_gradient});
+                     .gradient = relu_gradient,
+                     .reads = {reads_output()}});
   add_op(registrar, {.name = "relu_backward",
                      .description = "The gradient of relu",
                      .shape = elementwise(2, Types::floating),
@@ -146,7 +147,8 @@ void add_activations(const Registrar& registrar) {
                      .description = "x, held between two bounds",
                      .shape = with_bounds(1, Types::number),
                      .lower = clamp_lowering,
-                     .gradient = clamp_gradient});
+                     .gradient = clamp_gradient,
+                     .reads = {reads_output()}});
   add_op(registrar, {.name = "clamp_backward",
                      .description = "The gradient of clamp",
                      .shape = with_bounds(2, Types::floating),
@@ -155,7 +157,8 @@ void add_activations(const Registrar& registrar) {
                      .description = "The Gaussian error linear unit",
                      .shape = elementwise(1, Types::floating, {"approximate"}),
                      .lower = widened(gelu_lowering),
-                     .gradient = gelu_gradient});
+                     .gradient = gelu_gradient,
+                     .reads = {reads_input(0)}});
   add_op(registrar, {.name = "gelu_backward",
                      .description = "The gradient of gelu",
                      .shape = elementwise(2, Types::floating, {"approximate"}),
@@ -164,7 +167,8 @@ void add_activations(const Registrar& registrar) {
                      .description = "exp(x) / sum(exp(x)) along an axis",
                      .shape = along_axis(1),
                      .lower = widened(softmax_lowering),
-                     .gradient = softmax_gradient});
+                     .gradient = softmax_gradient,
+                     .reads = {reads_output()}});
   add_op(registrar, {.name = "softmax_backward",
                      .description = "The gradient of softmax",
                      .shape = along_axis(2),
@@ -173,7 +177,8 @@ void add_activations(const Registrar& registrar) {
                      .description = "The logarithm of softmax",
                      .shape = along_axis(1),
                      .lower = widened(log_softmax_lowering),
-                     .gradient = log_softmax_gradient});
+                     .gradient = log_softmax_gradient,
+                     .reads = {reads_output()}});
 }
 
 }  // namespace tenon::standard

@@ -11,11 +11,22 @@ namespace {
 /// An operand's gradient, from the forward call and dy. For two operands it has the result's shape.
 using Partial = Tensor (*)(const Backward& call, const Tensor& dy);
 
-Op unary(const char* name, const char* description, Types types, Partial dx) {
+constexpr uint64_t of_x = reads_input(0);
+constexpr uint64_t of_a = reads_input(0);
+constexpr uint64_t of_b = reads_input(1);
+constexpr uint64_t of_y = reads_output();
+
+struct Slope {
+  uint64_t reads;
+  Partial partial;
+};
+
+Op unary(const char* name, const char* description, Types types, Slope dx) {
   return {.name = name,
           .description = description,
           .shape = elementwise(1, types),
-          .gradient = [dx](const Backward& call) { return dx(call, call.dy()); }};
+          .gradient = [dx](const Backward& call) { return dx.partial(call, call.dy()); },
+          .reads = {dx.reads}};
 }
 
 /// Flat wherever it is continuous.
@@ -27,18 +38,19 @@ Op stepwise(const char* name, const char* description, Types types, size_t input
 }
 
 /// With `negate_db`, the second operand's gradient is minus db, negated once it has been summed.
-Op binary(const char* name, const char* description, Partial da, Partial db,
-          bool negate_db = false) {
+Op binary(const char* name, const char* description, Slope da, Slope db, bool negate_db = false) {
   return {.name = name,
           .description = description,
           .shape = elementwise(2, Types::number),
-          .gradient = [=](const Backward& call) {
-            Tensors gradients(2);
-            if (call.needs(0)) gradients[0] = sum_to(da(call, call.dy()), call[0]);
-            if (call.needs(1)) gradients[1] = sum_to(db(call, call.dy()), call[1]);
-            if (call.needs(1) && negate_db) gradients[1] = -gradients[1];
-            return gradients;
-          }};
+          .gradient =
+              [=](const Backward& call) {
+                Tensors gradients(2);
+                if (call.needs(0)) gradients[0] = sum_to(da.partial(call, call.dy()), call[0]);
+                if (call.needs(1)) gradients[1] = sum_to(db.partial(call, call.dy()), call[1]);
+                if (call.needs(1) && negate_db) gradients[1] = -gradients[1];
+                return gradients;
+              },
+          .reads = {da.reads, db.reads}};
 }
 
 Op predicate(const char* name, const char* description, size_t inputs, Types types) {
@@ -51,7 +63,8 @@ Op predicate(const char* name, const char* description, size_t inputs, Types typ
           }};
 }
 
-Tensor unchanged(const Backward& /*call*/, const Tensor& dy) { return dy; }
+constexpr Slope unchanged{shapes_only,
+                          [](const Backward& /*call*/, const Tensor& dy) { return dy; }};
 
 /// All of dy where `high` is the greater, and half of it at a tie.
 Tensor share_if_greater(const Tensor& high, const Tensor& low, const Tensor& dy) {
@@ -63,6 +76,9 @@ Tensor if_first_greater(const Backward& call, const Tensor& dy) {
 Tensor if_second_greater(const Backward& call, const Tensor& dy) {
   return share_if_greater(call[1], call[0], dy);
 }
+
+constexpr Slope first_greater{of_a | of_b, if_first_greater};
+constexpr Slope second_greater{of_a | of_b, if_second_greater};
 
 // At 0 both take the limit, where the plain formulas would give 0 times infinity.
 Tensor pow_base_gradient(const Backward& call, const Tensor& dy) {
@@ -80,23 +96,23 @@ void add_arithmetic(const Registrar& registrar) {
   using B = const Backward&;
   using T = const Tensor&;
   const Op ops[] = {
-      unary("neg", "-x", Types::number, [](B, T dy) { return -dy; }),
-      unary("abs", "|x|", Types::number, [](B call, T dy) { return dy * sign(call[0]); }),
+      unary("neg", "-x", Types::number, {shapes_only, [](B, T dy) { return -dy; }}),
+      unary("abs", "|x|", Types::number, {of_x, [](B call, T dy) { return dy * sign(call[0]); }}),
       stepwise("sign", "-1, 0 or 1", Types::number),
       binary("add", "a + b", unchanged, unchanged),
       binary("sub", "a - b", unchanged, unchanged, true),
-      binary(
-          "mul", "a b", [](B call, T dy) { return dy * call[1]; },
-          [](B call, T dy) { return dy * call[0]; }),
-      binary(
-          "div", "a / b", [](B call, T dy) { return dy / call[1]; },
-          [](B call, T dy) { return dy / call[1] * call.output(); }, true),
-      binary(
-          "fmod", "The remainder of a / b, with the sign of a", unchanged,
-          [](B call, T dy) { return dy * round((call[0] - call.output()) / call[1]); }, true),
-      binary("pow", "a to the power b", pow_base_gradient, pow_exponent_gradient),
-      binary("maximum", "The greater of a and b", if_first_greater, if_second_greater),
-      binary("minimum", "The lesser of a and b", if_second_greater, if_first_greater),
+      binary("mul", "a b", {of_b, [](B call, T dy) { return dy * call[1]; }},
+             {of_a, [](B call, T dy) { return dy * call[0]; }}),
+      binary("div", "a / b", {of_b, [](B call, T dy) { return dy / call[1]; }},
+             {of_b | of_y, [](B call, T dy) { return dy / call[1] * call.output(); }}, true),
+      binary("fmod", "The remainder of a / b, with the sign of a", unchanged,
+             {of_a | of_b | of_y,
+              [](B call, T dy) { return dy * round((call[0] - call.output()) / call[1]); }},
+             true),
+      binary("pow", "a to the power b", {of_a | of_b, pow_base_gradient},
+             {of_a | of_y, pow_exponent_gradient}),
+      binary("maximum", "The greater of a and b", first_greater, second_greater),
+      binary("minimum", "The lesser of a and b", second_greater, first_greater),
   };
   for (const Op& op : ops) add_op(registrar, op);
 }
@@ -104,24 +120,26 @@ void add_arithmetic(const Registrar& registrar) {
 void add_functions(const Registrar& registrar) {
   using B = const Backward&;
   using T = const Tensor&;
-  const auto add_function = [&](const char* name, const char* description, Partial dx) {
+  const auto add_function = [&](const char* name, const char* description, Slope dx) {
     add_op(registrar, unary(name, description, Types::floating, dx));
   };
-  add_function("exp", "e to the power x", [](B call, T dy) { return dy * call.output(); });
-  add_function("log", "The natural logarithm", [](B call, T dy) { return dy / call[0]; });
-  add_function("log1p", "log(1 + x)", [](B call, T dy) { return dy / (call[0] + 1); });
-  add_function("sqrt", "The square root", [](B call, T dy) { return dy / (call.output() * 2); });
-  add_function("sin", "The sine", [](B call, T dy) { return dy * cos(call[0]); });
-  add_function("cos", "The cosine", [](B call, T dy) { return dy * -sin(call[0]); });
+  add_function("exp", "e to the power x", {of_y, [](B call, T dy) { return dy * call.output(); }});
+  add_function("log", "The natural logarithm", {of_x, [](B call, T dy) { return dy / call[0]; }});
+  add_function("log1p", "log(1 + x)", {of_x, [](B call, T dy) { return dy / (call[0] + 1); }});
+  add_function("sqrt", "The square root",
+               {of_y, [](B call, T dy) { return dy / (call.output() * 2); }});
+  add_function("sin", "The sine", {of_x, [](B call, T dy) { return dy * cos(call[0]); }});
+  add_function("cos", "The cosine", {of_x, [](B call, T dy) { return dy * -sin(call[0]); }});
   add_function("tanh", "The hyperbolic tangent",
-               [](B call, T dy) { return dy * (1 - call.output() * call.output()); });
-  add_function("erf", "The error function", [](B call, T dy) {
-    return dy * (exp(-(call[0] * call[0])) * (2 * std::numbers::inv_sqrtpi));
-  });
-  Op angle = binary(
-      "atan2", "The angle of the point (b, a)",
-      [](B call, T dy) { return dy * call[1] / squared_radius(call); },
-      [](B call, T dy) { return dy * call[0] / squared_radius(call); }, true);
+               {of_y, [](B call, T dy) { return dy * (1 - call.output() * call.output()); }});
+  add_function("erf", "The error function",
+               {of_x, [](B call, T dy) {
+                  return dy * (exp(-(call[0] * call[0])) * (2 * std::numbers::inv_sqrtpi));
+                }});
+  Op angle =
+      binary("atan2", "The angle of the point (b, a)",
+             {of_a | of_b, [](B call, T dy) { return dy * call[1] / squared_radius(call); }},
+             {of_a | of_b, [](B call, T dy) { return dy * call[0] / squared_radius(call); }}, true);
   angle.shape = elementwise(2, Types::floating);
   add_op(registrar, angle);
   add_op(registrar, stepwise("floor", "Rounds down", Types::floating));
@@ -193,11 +211,13 @@ void add_elementwise(const Registrar& registrar) {
   add_op(registrar, {.name = "where",
                      .description = "a where the condition holds, and else b",
                      .shape = where_shape,
-                     .gradient = where_gradient});
+                     .gradient = where_gradient,
+                     .reads = {reads_input(0)}});
   add_op(registrar, {.name = "cast",
                      .description = "Converts to another element type",
                      .shape = cast_shape,
-                     .gradient = cast_gradient});
+                     .gradient = cast_gradient,
+                     .reads = {shapes_only}});
 }
 
 }  // namespace tenon::standard

@@ -109,19 +109,23 @@ void add_indexing(const Registrar& registrar) {
   add_op(registrar, {.name = "gather",
                      .description = "Takes slices along an axis, by their indices",
                      .shape = gather_shape,
-                     .gradient = gather_gradient});
+                     .gradient = gather_gradient,
+                     .reads = {reads_input(1)}});
   add_op(registrar, {.name = "gather_backward",
                      .description = "The gradient of gather",
                      .shape = gather_backward_shape,
-                     .gradient = gather_backward_gradient});
+                     .gradient = gather_backward_gradient,
+                     .reads = {reads_input(1)}});
   add_op(registrar, {.name = "gather_elements",
                      .description = "Takes single elements along an axis, by their indices",
                      .shape = gather_elements_shape,
-                     .gradient = gather_elements_gradient});
+                     .gradient = gather_elements_gradient,
+                     .reads = {reads_input(1)}});
   add_op(registrar, {.name = "scatter_elements",
                      .description = "Puts or adds single elements along an axis, by their indices",
                      .shape = scatter_elements_shape,
-                     .gradient = scatter_elements_gradient});
+                     .gradient = scatter_elements_gradient,
+                     .reads = {reads_input(1)}});
 }
 
 }  // namespace tenon::standard

@@ -130,7 +130,8 @@ void add_losses(const Registrar& registrar) {
                      .description = "The mean cross-entropy of logits and class labels",
                      .shape = cross_entropy_shape,
                      .lower = widened(cross_entropy_lowering),
-                     .gradient = cross_entropy_gradient});
+                     .gradient = cross_entropy_gradient,
+                     .reads = {reads_input(0) | reads_input(1) | reads_output(1)}});
   add_op(registrar, {.name = "cross_entropy_backward",
                      .description = "The gradient of cross_entropy",
                      .shape = cross_entropy_backward_shape,
@@ -139,17 +140,20 @@ void add_losses(const Registrar& registrar) {
                      .description = "The mean squared error",
                      .shape = mean_loss_shape,
                      .lower = widened(mse_lowering),
-                     .gradient = mse_gradient});
+                     .gradient = mse_gradient,
+                     .reads = {reads_input(0) | reads_input(1)}});
   add_op(registrar, {.name = "l1_loss",
                      .description = "The mean absolute error",
                      .shape = mean_loss_shape,
                      .lower = widened(l1_lowering),
-                     .gradient = l1_gradient});
+                     .gradient = l1_gradient,
+                     .reads = {reads_input(0) | reads_input(1)}});
   add_op(registrar, {.name = "binary_cross_entropy",
                      .description = "The mean cross-entropy of logits and probabilities",
                      .shape = mean_loss_shape,
                      .lower = widened(binary_cross_entropy_lowering),
-                     .gradient = binary_cross_entropy_gradient});
+                     .gradient = binary_cross_entropy_gradient,
+                     .reads = {reads_input(0) | reads_input(1), reads_input(0)}});
 }
 
 }  // namespace tenon::standard

@@ -60,7 +60,8 @@ void add_matmul(const Registrar& registrar) {
   add_op(registrar, {.name = "matmul",
                      .description = "The matrix product over the last two axes",
                      .shape = matmul_shape,
-                     .gradient = matmul_gradient});
+                     .gradient = matmul_gradient,
+                     .reads = {reads_input(1), reads_input(0)}});
 }
 
 }  // namespace tenon::standard

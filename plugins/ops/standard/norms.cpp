@@ -235,21 +235,27 @@ void add_norms(const Registrar& registrar) {
                      .description = "Normalises each channel by given statistics",
                      .shape = inference_shape,
                      .lower = widened(inference_lowering),
-                     .gradient = inference_gradient});
-  add_op(registrar, {.name = "batch_norm_training",
-                     .description = "Normalises each channel by the batch's statistics",
-                     .shape = training_shape,
-                     .lower = widened(training_lowering),
-                     .gradient = training_gradient});
+                     .gradient = inference_gradient,
+                     .reads = {reads_input(1) | reads_input(4),
+                               reads_input(0) | reads_input(3) | reads_input(4), reads_input(4)}});
+  add_op(registrar,
+         {.name = "batch_norm_training",
+          .description = "Normalises each channel by the batch's statistics",
+          .shape = training_shape,
+          .lower = widened(training_lowering),
+          .gradient = training_gradient,
+          .reads = {reads_input(0) | reads_input(1) | reads_output(1) | reads_output(2)}});
   add_op(registrar, {.name = "batch_norm_backward",
                      .description = "The gradients of batch_norm_training",
                      .shape = batch_norm_backward_shape,
                      .lower = widened(batch_norm_backward_lowering)});
-  add_op(registrar, {.name = "layer_norm",
-                     .description = "Normalises over the last axes",
-                     .shape = layer_norm_shape,
-                     .lower = widened(layer_norm_lowering),
-                     .gradient = layer_norm_gradient});
+  add_op(registrar,
+         {.name = "layer_norm",
+          .description = "Normalises over the last axes",
+          .shape = layer_norm_shape,
+          .lower = widened(layer_norm_lowering),
+          .gradient = layer_norm_gradient,
+          .reads = {reads_input(0) | reads_input(1) | reads_output(1) | reads_output(2)}});
   add_op(registrar, {.name = "layer_norm_backward",
                      .description = "The gradients of layer_norm",
                      .shape = layer_norm_backward_shape,

@@ -95,24 +95,29 @@ void add_reductions(const Registrar& registrar) {
   add_op(registrar, {.name = "sum",
                      .description = "The sum along some axes",
                      .shape = reduction(Types::number),
-                     .gradient = sum_gradient});
+                     .gradient = sum_gradient,
+                     .reads = {shapes_only}});
   add_op(registrar, {.name = "mean",
                      .description = "The mean along some axes",
                      .shape = reduction(Types::number),
                      .lower = widened(mean_lowering),
-                     .gradient = mean_gradient});
+                     .gradient = mean_gradient,
+                     .reads = {shapes_only}});
   add_op(registrar, {.name = "prod",
                      .description = "The product along some axes",
                      .shape = reduction(Types::number),
-                     .gradient = prod_gradient});
+                     .gradient = prod_gradient,
+                     .reads = {reads_input(0)}});
   add_op(registrar, {.name = "amax",
                      .description = "The largest along some axes",
                      .shape = reduction(Types::any),
-                     .gradient = extreme_gradient});
+                     .gradient = extreme_gradient,
+                     .reads = {reads_input(0) | reads_output()}});
   add_op(registrar, {.name = "amin",
                      .description = "The least along some axes",
                      .shape = reduction(Types::any),
-                     .gradient = extreme_gradient});
+                     .gradient = extreme_gradient,
+                     .reads = {reads_input(0) | reads_output()}});
   add_op(registrar, {.name = "argmax",
                      .description = "The place of the largest along an axis",
                      .flags = TN_OP_STOPS_GRADIENT,
@@ -120,7 +125,8 @@ void add_reductions(const Registrar& registrar) {
   add_op(registrar, {.name = "cumsum",
                      .description = "Running sums along an axis",
                      .shape = cumsum_shape,
-                     .gradient = cumsum_gradient});
+                     .gradient = cumsum_gradient,
+                     .reads = {shapes_only}});
 }
 
 }  // namespace tenon::standard

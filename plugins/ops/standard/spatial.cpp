@@ -196,31 +196,38 @@ void add_spatial(const Registrar& registrar) {
   add_op(registrar, {.name = "conv",
                      .description = "Convolution",
                      .shape = conv_shape,
-                     .gradient = conv_gradient});
+                     .gradient = conv_gradient,
+                     .reads = {reads_input(1), reads_input(0), shapes_only}});
   add_op(registrar, {.name = "conv_backward_data",
                      .description = "The gradient of conv's input: the transposed convolution",
                      .shape = conv_backward_data_shape,
-                     .gradient = conv_backward_data_gradient});
+                     .gradient = conv_backward_data_gradient,
+                     .reads = {reads_input(1), reads_input(0)}});
   add_op(registrar, {.name = "conv_backward_weights",
                      .description = "The gradient of conv's weights",
                      .shape = conv_backward_weights_shape,
-                     .gradient = conv_backward_weights_gradient});
+                     .gradient = conv_backward_weights_gradient,
+                     .reads = {reads_input(1), reads_input(0)}});
   add_op(registrar, {.name = "max_pool",
                      .description = "The largest in each window, and its position",
                      .shape = max_pool_shape,
-                     .gradient = max_pool_gradient});
+                     .gradient = max_pool_gradient,
+                     .reads = {reads_output(1)}});
   add_op(registrar, {.name = "max_pool_backward",
                      .description = "The gradient of max_pool",
                      .shape = max_pool_backward_shape,
-                     .gradient = max_pool_backward_gradient});
+                     .gradient = max_pool_backward_gradient,
+                     .reads = {reads_input(1)}});
   add_op(registrar, {.name = "avg_pool",
                      .description = "The mean of each window",
                      .shape = avg_pool_shape,
-                     .gradient = avg_pool_gradient});
+                     .gradient = avg_pool_gradient,
+                     .reads = {shapes_only}});
   add_op(registrar, {.name = "avg_pool_backward",
                      .description = "The gradient of avg_pool",
                      .shape = avg_pool_backward_shape,
-                     .gradient = avg_pool_backward_gradient});
+                     .gradient = avg_pool_backward_gradient,
+                     .reads = {shapes_only}});
 }
 
 }  // namespace tenon::standard

@@ -155,27 +155,33 @@ void add_views(const Registrar& registrar) {
   add_op(registrar, {.name = "reshape",
                      .description = "The same elements in another shape",
                      .shape = reshape_shape,
-                     .gradient = reshape_gradient});
+                     .gradient = reshape_gradient,
+                     .reads = {shapes_only}});
   add_op(registrar, {.name = "permute",
                      .description = "Reorders the axes",
                      .shape = permute_shape,
-                     .gradient = permute_gradient});
+                     .gradient = permute_gradient,
+                     .reads = {shapes_only}});
   add_op(registrar, {.name = "broadcast",
                      .description = "Repeats along new axes and those of extent 1",
                      .shape = broadcast_shape,
-                     .gradient = broadcast_gradient});
+                     .gradient = broadcast_gradient,
+                     .reads = {shapes_only}});
   add_op(registrar, {.name = "slice",
                      .description = "Evenly spaced elements along some axes",
                      .shape = slice_shape,
-                     .gradient = slice_gradient});
+                     .gradient = slice_gradient,
+                     .reads = {shapes_only}});
   add_op(registrar, {.name = "concat",
                      .description = "Joins tensors along an axis",
                      .shape = concat_shape,
-                     .gradient = concat_gradient});
+                     .gradient = concat_gradient,
+                     .reads = {shapes_only}});
   add_op(registrar, {.name = "pad",
                      .description = "Puts a value around and between the elements",
                      .shape = pad_shape,
-                     .gradient = pad_gradient});
+                     .gradient = pad_gradient,
+                     .reads = {shapes_only}});
 }
 
 }  // namespace tenon::standard
