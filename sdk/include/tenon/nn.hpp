@@ -1,0 +1,6 @@
+// Layers and models.
+#pragma once
+
+#include <tenon/nn/layers.hpp>
+#include <tenon/nn/module.hpp>
+#include <tenon/nn/sequential.hpp>
