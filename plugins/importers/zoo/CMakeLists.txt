@@ -7,5 +7,4 @@ tenon_add_bundled_plugin(importer_zoo
     request.cpp
     resnet.cpp
     task.cpp
-    nn/scope.cpp
   PROVIDES importer:zoo)

@@ -1,30 +1,51 @@
 // Stages of convolution, batch norm, ReLU and pooling; then two fully connected layers.
+#include <tenon/nn.hpp>
+
 #include "models.hpp"
-#include "nn/conv.hpp"
-#include "nn/linear.hpp"
-#include "nn/norms.hpp"
 
 namespace tenon::zoo {
+namespace {
 
-Graph cnn(const nn::Scope& root, const Request& request) {
-  const Task task = image_task(request, {1, 28, 28}, 10);
-  const Shape channels = request.extents("channels").value_or(Shape{32, 64});
-  const int64_t hidden = request.count("hidden").value_or(128);
-  return trace(root.runtime(), task, [&](const Tensor& images) {
-    Tensor x = channels_first(images);
-    int number = 0;
+class Cnn : public nn::Module {
+ public:
+  Cnn(uint64_t seed, const Task& task, const Shape& channels, int64_t hidden) : Module(seed) {
+    Shape image = image_shape(task);
     for (const int64_t width : channels) {
-      require(x.dim(2) >= 2 && x.dim(3) >= 2, "images of ", task.input_shape,
+      require(image[1] >= 2 && image[2] >= 2, "images of ", task.input_shape,
               " are too small to be halved by each of its ", channels.size(), " stages");
-      x = nn::Conv(root / cat("conv", ++number), x.dim(1), width, Window::uniform(2, 3, 1, 1),
-                   {.bias = false})(x);
-      x = nn::BatchNorm(root / cat("bn", number), width)(x);
-      x = max_pool(relu(x), Window::uniform(2, 2, 2));
+      const size_t number = stages_.size() + 1;
+      stages_.push_back({add_module<nn::Conv2d>(cat("conv", number), image[0], width, 3,
+                                                nn::ConvOptions{.padding = 1, .bias = false}),
+                         add_module<nn::BatchNorm>(cat("bn", number), width)});
+      image = {width, image[1] / 2, image[2] / 2};
     }
-    x = reshape(x, {element_count(x.extents().subspan(1))}, 1);
-    x = relu(nn::Linear(root / "fc1", x.dim(1), hidden)(x));
-    return nn::Linear(root / "fc2", hidden, task.output_count())(x);
-  });
+    hidden_ = &add_module<nn::Linear>("fc1", element_count(image), hidden);
+    head_ = &add_module<nn::Linear>("fc2", hidden, task.output_count());
+  }
+
+  Tensor forward(const Tensor& images) override {
+    Tensor x = channels_first(images);
+    for (const Stage& stage : stages_) x = max_pool2d(relu(stage.norm(stage.conv(x))), 2);
+    return (*head_)(relu((*hidden_)(x.flatten(1))));
+  }
+
+ private:
+  struct Stage {
+    nn::Conv2d& conv;
+    nn::BatchNorm& norm;
+  };
+
+  std::vector<Stage> stages_;
+  nn::Linear* hidden_;
+  nn::Linear* head_;
+};
+
+}  // namespace
+
+Graph cnn(uint64_t seed, const Request& request) {
+  const Task task = image_task(request, {1, 28, 28}, 10);
+  return trace(task, Cnn(seed, task, request.extents("channels").value_or(Shape{32, 64}),
+                         request.count("hidden").value_or(128)));
 }
 
 }  // namespace tenon::zoo

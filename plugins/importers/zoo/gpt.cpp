@@ -1,8 +1,7 @@
 // A decoder-only transformer with GPT-2's layers, names and initialisation, and an untied head.
+#include <tenon/nn.hpp>
+
 #include "models.hpp"
-#include "nn/embedding.hpp"
-#include "nn/linear.hpp"
-#include "nn/norms.hpp"
 
 namespace tenon::zoo {
 namespace {
@@ -39,68 +38,107 @@ Config configure(const Request& request) {
   return config;
 }
 
-Tensor dropped(const Config& config, const Tensor& x) {
-  return config.dropout > 0 ? dropout(x, config.dropout) : x;
+nn::LinearOptions projection(double deviation = usual_deviation) {
+  return {.weight_start = nn::Distribution::normal(deviation),
+          .bias_start = nn::Distribution::constant(0)};
 }
 
-Tensor project(const nn::Scope& scope, const Tensor& x, int64_t outputs,
-               double deviation = usual_deviation) {
-  return nn::Linear(scope, x.dim(-1), outputs,
-                    {.weight_start = nn::Distribution::normal(deviation),
-                     .bias_start = nn::Distribution::constant(0)})(x);
-}
+/// A residual branch: it widens x, works on that, and projects it back.
+class Branch : public nn::Module {
+ protected:
+  // The last layer starts smaller, so that the sum of all branches does not grow.
+  Branch(const Config& config, const char* opening, int64_t widened, int64_t worked)
+      : open_(add_module<nn::Linear>(opening, config.width, widened, projection())),
+        close_(add_module<nn::Linear>(
+            "c_proj", worked, config.width,
+            projection(usual_deviation / std::sqrt(2 * static_cast<double>(config.layers))))),
+        dropout_(add_module<nn::Dropout>("dropout", config.dropout)) {}
 
-/// The last layer of a residual branch starts smaller, so that the sum of them all does not grow.
-Tensor close_branch(const nn::Scope& scope, const Config& config, const Tensor& x) {
-  const double deviation = usual_deviation / std::sqrt(2 * static_cast<double>(config.layers));
-  return dropped(config, project(scope / "c_proj", x, config.width, deviation));
-}
+  virtual Tensor work(const Tensor& wide) const = 0;
+  Tensor forward(const Tensor& x) override { return dropout_(close_(work(open_(x)))); }
 
-Tensor self_attention(const nn::Scope& scope, const Config& config, const Tensor& x) {
-  const ModeScope named = scope.enter();
-  const int64_t depth = config.width / config.heads;
-  const Tensor all = project(scope / "c_attn", x, 3 * config.width);
-  Tensors parts;  // queries, keys and values, as [batch, heads, context, depth]
-  for (int64_t index = 0; index < 3; ++index) {
-    const Tensor part = narrow(all, 2, index * config.width, config.width);
-    parts.push_back(transpose(reshape(part, {config.heads, depth}, 2), 1, 2));
+ private:
+  nn::Linear& open_;
+  nn::Linear& close_;
+  nn::Dropout& dropout_;
+};
+
+class SelfAttention : public Branch {
+ public:
+  explicit SelfAttention(const Config& config)
+      : Branch(config, "c_attn", 3 * config.width, config.width), heads_(config.heads) {}
+
+ private:
+  Tensor work(const Tensor& wide) const override {
+    const Tensors qkv = chunk(wide, 3, 2);
+    return multi_head_attention(qkv[0], qkv[1], qkv[2], heads_, {}, /*causal=*/true);
   }
-  const double scale = 1 / std::sqrt(static_cast<double>(depth));
-  const Tensor y = attention(parts[0], parts[1], parts[2], {}, scale, /*causal=*/true);
-  return close_branch(scope, config, reshape(transpose(y, 1, 2), {config.width}, 2));
-}
 
-Tensor feed_forward(const nn::Scope& scope, const Config& config, const Tensor& x) {
-  const ModeScope named = scope.enter();
-  const Tensor wide = project(scope / "c_fc", x, 4 * config.width);
-  return close_branch(scope, config, gelu(wide, /*approximate=*/true));
-}
+  int64_t heads_;
+};
 
-Tensor block(const nn::Scope& scope, const Config& config, Tensor x) {
-  const ModeScope named = scope.enter();
-  x = x + self_attention(scope / "attn", config, nn::LayerNorm(scope / "ln_1", config.width)(x));
-  return x + feed_forward(scope / "mlp", config, nn::LayerNorm(scope / "ln_2", config.width)(x));
-}
+struct FeedForward : Branch {
+  explicit FeedForward(const Config& config)
+      : Branch(config, "c_fc", 4 * config.width, 4 * config.width) {}
+  Tensor work(const Tensor& wide) const override { return gelu(wide, /*approximate=*/true); }
+};
+
+struct Block : nn::Module {
+  explicit Block(const Config& config)
+      : ln_1(add_module<nn::LayerNorm>("ln_1", config.width)),
+        attn(add_module<SelfAttention>("attn", config)),
+        ln_2(add_module<nn::LayerNorm>("ln_2", config.width)),
+        mlp(add_module<FeedForward>("mlp", config)) {}
+
+  Tensor forward(const Tensor& x) override {
+    const Tensor y = x + attn(ln_1(x));
+    return y + mlp(ln_2(y));
+  }
+
+  nn::Module &ln_1, &attn, &ln_2, &mlp;
+};
+
+struct Transformer : nn::Module {
+  explicit Transformer(const Config& config)
+      : tokens(add_module<nn::Embedding>("wte", config.vocabulary, config.width, start())),
+        positions(add_module<nn::Embedding>("wpe", config.context, config.width, start())),
+        drop(add_module<nn::Dropout>("drop", config.dropout)),
+        blocks(add_module<nn::Sequential>("h")),
+        norm(add_module<nn::LayerNorm>("ln_f", config.width)) {
+    for (int64_t layer = 0; layer < config.layers; ++layer) blocks.append<Block>(config);
+  }
+
+  static nn::Distribution start() { return nn::Distribution::normal(usual_deviation); }
+  Tensor forward(const Tensor& ids) override {
+    return norm(blocks(drop(tokens(ids) + positions.weight)));
+  }
+
+  nn::Embedding &tokens, &positions;
+  nn::Dropout& drop;
+  nn::Sequential& blocks;
+  nn::LayerNorm& norm;
+};
+
+struct Gpt : nn::Module {
+  Gpt(uint64_t seed, const Config& config)
+      : Module(seed),
+        body(add_module<Transformer>("transformer", config)),
+        head(add_module<nn::Linear>(
+            "lm_head", config.width, config.vocabulary,
+            nn::LinearOptions{.bias = false, .weight_start = Transformer::start()})) {}
+
+  Tensor forward(const Tensor& ids) override { return head(body(ids)); }
+
+  nn::Module &body, &head;
+};
 
 }  // namespace
 
-Graph gpt(const nn::Scope& root, const Request& request) {
+Graph gpt(uint64_t seed, const Request& request) {
   const Config config = configure(request);
   const Task task{
       "input_ids", DType::int64, {config.context}, "logits", {config.context, config.vocabulary}};
-  return trace(root.runtime(), task, [&](const Tensor& ids) {
-    const nn::Scope body = root / "transformer";
-    const auto start = nn::Distribution::normal(usual_deviation);
-    const nn::Embedding tokens(body / "wte", config.vocabulary, config.width, start);
-    const nn::Embedding positions(body / "wpe", config.context, config.width, start);
-    Tensor x = dropped(config, tokens(ids) + positions.weight());
-    for (int64_t layer = 0; layer < config.layers; ++layer) {
-      x = block(body / "h" / cat(layer), config, x);
-    }
-    x = nn::LayerNorm(body / "ln_f", config.width)(x);
-    return nn::Linear(root / "lm_head", config.width, config.vocabulary,
-                      {.bias = false, .weight_start = start})(x);
-  });
+  return trace(task, Gpt(seed, config));
 }
 
 }  // namespace tenon::zoo

@@ -1,22 +1,41 @@
 // Fully connected layers with ReLU between them.
+#include <tenon/nn.hpp>
+
 #include "models.hpp"
-#include "nn/linear.hpp"
 
 namespace tenon::zoo {
+namespace {
 
-Graph mlp(const nn::Scope& root, const Request& request) {
-  const Task task = prediction_task(request, {784}, 10);
-  const Shape hidden = request.extents("hidden").value_or(Shape{256, 128});
-  const double rate = request.rate("dropout");
-  return trace(root.runtime(), task, [&](Tensor x) {
-    if (x.rank() != 2) x = reshape(x, {element_count(task.input_shape)}, 1);
-    int number = 0;
-    for (const int64_t width : hidden) {
-      x = relu(nn::Linear(root / cat("fc", ++number), x.dim(1), width)(x));
-      if (rate > 0) x = dropout(x, rate);
+class Mlp : public nn::Module {
+ public:
+  /// `widths` runs from the input's to the output's.
+  Mlp(uint64_t seed, const Shape& widths, double rate) : Module(seed), dropout_(rate) {
+    for (size_t next = 1; next < widths.size(); ++next)
+      layers_.push_back(&add_module<nn::Linear>(cat("fc", next), widths[next - 1], widths[next]));
+  }
+
+  Tensor forward(const Tensor& rows) override {
+    Tensor x = rows.rank() == 2 ? rows : reshape(rows, {-1}, 1);
+    for (nn::Linear* layer : layers_) {
+      x = (*layer)(x);
+      if (layer != layers_.back()) x = dropout_(relu(x));
     }
-    return nn::Linear(root / cat("fc", ++number), x.dim(1), task.output_count())(x);
-  });
+    return x;
+  }
+
+ private:
+  std::vector<nn::Linear*> layers_;
+  nn::Dropout dropout_;
+};
+
+}  // namespace
+
+Graph mlp(uint64_t seed, const Request& request) {
+  const Task task = prediction_task(request, {784}, 10);
+  Shape widths = request.extents("hidden").value_or(Shape{256, 128});
+  widths.insert(widths.begin(), element_count(task.input_shape));
+  widths.push_back(task.output_count());
+  return trace(task, Mlp(seed, widths, request.rate("dropout")));
 }
 
 }  // namespace tenon::zoo

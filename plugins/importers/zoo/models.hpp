@@ -1,15 +1,14 @@
-// The models of the zoo. Each makes its layers as it traces them, in PyTorch's order.
+// The models of the zoo. Each makes its layers in PyTorch's order.
 #pragma once
 
-#include "nn/scope.hpp"
 #include "task.hpp"
 
 namespace tenon::zoo {
 
-Graph mlp(const nn::Scope& root, const Request& request);
-Graph cnn(const nn::Scope& root, const Request& request);
-Graph resnet18(const nn::Scope& root, const Request& request);
-Graph resnet50(const nn::Scope& root, const Request& request);
-Graph gpt(const nn::Scope& root, const Request& request);
+Graph mlp(uint64_t seed, const Request& request);
+Graph cnn(uint64_t seed, const Request& request);
+Graph resnet18(uint64_t seed, const Request& request);
+Graph resnet50(uint64_t seed, const Request& request);
+Graph gpt(uint64_t seed, const Request& request);
 
 }  // namespace tenon::zoo

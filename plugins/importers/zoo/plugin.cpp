@@ -9,7 +9,7 @@ constexpr std::string_view prefix = "zoo:";
 
 struct Model {
   std::string_view name;
-  Graph (*build)(const nn::Scope& root, const Request& request);
+  Graph (*build)(uint64_t seed, const Request& request);
   std::span<const std::string_view> keys;
 };
 
@@ -48,7 +48,8 @@ class ZooImporter : public Importer {
       const size_t colon = spec.find(':');
       const Model& model = find_model(spec.substr(0, colon));
       const Request request(colon == spec.npos ? "" : spec.substr(colon + 1), model.keys, sizes);
-      Graph graph = model.build(nn::Scope(runtime_, runtime_.option("seed").as_int), request);
+      const RuntimeScope scope(runtime_);
+      Graph graph = model.build(runtime_.option("seed").as_int, request);
       graph.metadata().set("source", source);
       return graph;
     });

@@ -9,6 +9,10 @@ namespace {
 /// Grey, colour, and either with alpha.
 constexpr int64_t most_image_channels = 4;
 
+bool has_channels_last(ShapeView image) {
+  return image[2] <= most_image_channels && image[0] > most_image_channels;
+}
+
 void choose_output(const Request& request, int64_t usual_classes, Task& task) {
   const Dict& sizes = request.sizes();
   const std::optional<int64_t> classes = request.count("classes");
@@ -49,13 +53,17 @@ Task image_task(const Request& request, const Shape& usual_input, int64_t usual_
   return task;
 }
 
-Tensor channels_first(const Tensor& images) {
-  const bool last = images.dim(3) <= most_image_channels && images.dim(1) > most_image_channels;
-  return last ? permute(images, {0, 3, 1, 2}) : images;
+Shape image_shape(const Task& task) {
+  const Shape& shape = task.input_shape;
+  return has_channels_last(shape) ? Shape{shape[2], shape[0], shape[1]} : shape;
 }
 
-Graph trace(RuntimeRef runtime, const Task& task,
-            const std::function<Tensor(const Tensor&)>& model) {
+Tensor channels_first(const Tensor& images) {
+  return has_channels_last(images.extents().subspan(1)) ? permute(images, {0, 3, 1, 2}) : images;
+}
+
+Graph trace(const Task& task, nn::Module&& model) {
+  const RuntimeRef runtime = current_runtime();
   Shape batch = task.input_shape;
   batch.insert(batch.begin(), 2);  // any extent but 1, which would broadcast
   Trace trace(runtime);

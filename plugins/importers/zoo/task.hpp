@@ -1,8 +1,7 @@
 // What a model takes and gives, and the tracing of it.
 #pragma once
 
-#include <functional>
-#include <tenon/graph.hpp>
+#include <tenon/nn/module.hpp>
 
 #include "request.hpp"
 
@@ -25,11 +24,12 @@ Task prediction_task(const Request& request, const Shape& usual_input, int64_t u
 /// The same for images. Those of two axes get a channel axis.
 Task image_task(const Request& request, const Shape& usual_input, int64_t usual_classes);
 
+/// One such image as [channels, height, width].
+Shape image_shape(const Task& task);
 /// A batch of such images as [batch, channels, height, width], which they may be already.
 Tensor channels_first(const Tensor& images);
 
 /// The graph of `model`, with an open batch axis. Its result is given the task's shape.
-Graph trace(RuntimeRef runtime, const Task& task,
-            const std::function<Tensor(const Tensor&)>& model);
+Graph trace(const Task& task, nn::Module&& model);
 
 }  // namespace tenon::zoo
