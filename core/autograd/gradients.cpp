@@ -25,6 +25,13 @@ void check_gradient(const char* whose, const Tensor& tensor, const Tensor& gradi
   fail(TN_INVALID, whose, " is ", tensor, ", but its gradient ", gradient);
 }
 
+/// The same gradient, but poisoned if the head is: a rule that reads shapes alone would else make
+/// sound-looking gradients of a forward pass that failed.
+Tensor depending_on(const Tensor& head, const Tensor& gradient) {
+  return where(Tensor::filled(head.runtime(), DType::boolean, {}, true), gradient,
+               present_value(head));
+}
+
 std::vector<Delivery> differentiate(const Tensor& head, Tensor head_gradient,
                                     std::span<const Tensor> sources, uint64_t flags) {
   if (!is_floating(head.dtype())) check(tn_tensor_wait(head.get()));
@@ -37,6 +44,7 @@ std::vector<Delivery> differentiate(const Tensor& head, Tensor head_gradient,
   if (!collector) collector = &collectors.get(nullptr);
   const RecordingScope recording(head.runtime(), flags & TN_CREATE_GRAPH, collector);
   if (!head_gradient) head_gradient = full_like(head, 1);
+  if (head.is_deferred()) head_gradient = depending_on(head, head_gradient);
 
   std::vector<Delivery> deliveries;
   auto request = sized<tn_differentiation>();
@@ -52,7 +60,12 @@ std::vector<Delivery> differentiate(const Tensor& head, Tensor head_gradient,
       static_cast<std::vector<Delivery>*>(context)->push_back({Tensor(source), Tensor(gradient)});
     });
   };
-  check(collector->differentiate(collector->state, &request));
+  try {
+    check(collector->differentiate(collector->state, &request));
+  } catch (const Error&) {
+    check(tn_tensor_wait(head.get()));  // an op of the forward pass may be the cause
+    throw;
+  }
   return deliveries;
 }
 

@@ -47,7 +47,6 @@ double scheduled_rate(const tn_trainer& trainer) {
 
 double step(tn_trainer& trainer, const Dict& named) {
   trainer.cancellation.throw_if_requested();
-  const OutsideWorkspaces lasting(trainer.model.runtime());  // the plans outlive any scope
   const Batch batch = batch_from(trainer.model, named);
   const Tensors tensors = flatten(batch);
   auto event = sized<tn_training_event>();

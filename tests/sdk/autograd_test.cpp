@@ -113,6 +113,17 @@ TEST_F(Autograd, AHeadThatLeadsToNoRequestIsAnError) {
   EXPECT_TRUE(fails([] { arange(3).requires_grad(); }, TN_INVALID, {"int64"}));
 }
 
+TEST_F(Autograd, AWrongOpOnTheWayIsBlamedAndNotItsGradient) {
+  const GradientCollector collector;
+  const auto pass = [&](const Tensor& head) {
+    head.backward();
+    wait(x.grad());
+  };
+  EXPECT_TRUE(fails([&] { pass(sum(x + ones({2}))); }, TN_INVALID, {"add", "do not broadcast"}));
+  zero_gradients();
+  EXPECT_TRUE(fails([&] { pass(matmul(x, ones({2, 5}))); }, TN_INVALID, {"matmul"}));
+}
+
 TEST_F(Autograd, EachTensorsRequestSaysWhatIsStored) {
   const Tensor written = tensor(2.0).requires_grad(GradientRequest::write);
   const Tensor plain = tensor(3.0);

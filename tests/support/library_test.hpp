@@ -14,7 +14,9 @@ namespace tenon::test {
 class LibraryTest : public testing::Test {
  protected:
   explicit LibraryTest(const std::vector<std::string>& plugins = {})
-      : runtime(make_runtime(plugins)) {}
+      : runtime(make_runtime(plugins)) {
+    runtime.set_option("async_level", "2");  // as in a program
+  }
 
   /// Once all that was issued has finished.
   uint64_t live_bytes() const {

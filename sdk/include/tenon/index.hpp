@@ -4,6 +4,7 @@
 #pragma once
 
 #include <optional>
+#include <tenon/operators.hpp>
 #include <tenon/ops/indexing.hpp>
 #include <tenon/ops/reduction.hpp>
 #include <tenon/ops/views.hpp>
@@ -68,7 +69,8 @@ class Indexing {
   Indexing(const Tensor& x, const std::vector<Index>& indices) : x_(x) {
     int64_t spare = x.rank();
     for (const Index& index : indices) spare -= index.axes();
-    require(spare >= 0, "the indices take ", x.rank() - spare, " axes, but the tensor is ", x);
+    require_of(x, spare >= 0, "the indices take ", x.rank() - spare, " axes, but the tensor is ",
+               x);
     bool has_ellipsis = false;
     for (const Index& index : indices) {
       if (const auto* place = index.as<int64_t>()) {
@@ -108,8 +110,8 @@ class Indexing {
 
   void take(int64_t place) {
     const int64_t extent = x_.dim(axis_);
-    require(place >= -extent && place < extent, "the index ", place, " is out of range for axis ",
-            axis_, " of ", x_);
+    require_of(x_, place >= -extent && place < extent, "the index ", place,
+               " is out of range for axis ", axis_, " of ", x_);
     first_moved_ = std::min(first_moved_, std::ssize(shape_));
     cut(place < 0 ? place + extent : place, 1, 1);
   }
@@ -138,10 +140,10 @@ class Indexing {
   }
 
   void take_where(const Tensor& mask) {
-    const ShapeView masked = x_.extents().subspan(axis_, mask.rank());
-    require(mask.rank() > 0 && same(mask.extents(), masked), "the mask is ", mask,
-            ", but the axes that it picks from are ", masked);
     const Tensor flags = mask.to_host();
+    const ShapeView masked = x_.extents().subspan(axis_, mask.rank());
+    require_of(x_, mask.rank() > 0 && same(mask.extents(), masked), "the mask is ", mask,
+               ", but the axes that it picks from are ", masked);
     const std::span elements(flags.data<bool>(), flags.size());
     const Shape strides = row_major_strides(masked);
     for (size_t axis = 0; axis < masked.size(); ++axis) {

@@ -18,7 +18,7 @@ inline Tensor flatten(const Tensor& x, int64_t first = 0) {
 
 inline Tensor squeeze(const Tensor& x, int64_t axis) {
   axis = normalize_axis(axis, x.rank());
-  require(x.dim(axis) == 1, "axis ", axis, " of ", x, " is not of extent 1");
+  require_of(x, x.dim(axis) == 1, "axis ", axis, " of ", x, " is not of extent 1");
   return reshape(x, to_shape(x.extents().subspan(axis + 1)), axis);
 }
 
@@ -37,8 +37,8 @@ inline Tensor stack(Tensors parts, int64_t axis = 0) {
 
 /// So many equal parts.
 inline Tensors chunk(const Tensor& x, int64_t count, int64_t axis = 0) {
-  require(count > 0 && x.dim(axis) % count == 0, "axis ", axis, " of ", x, " does not divide into ",
-          count, " equal parts");
+  require_of(x, count > 0 && x.dim(axis) % count == 0, "axis ", axis, " of ", x,
+             " does not divide into ", count, " equal parts");
   const int64_t size = x.dim(axis) / count;
   Tensors parts;
   for (int64_t part = 0; part < count; ++part) parts.push_back(narrow(x, axis, part * size, size));
@@ -107,8 +107,9 @@ inline Tensor avg_pool2d(const Tensor& x, int64_t kernel, int64_t stride = 0, in
 inline Tensor multi_head_attention(const Tensor& q, const Tensor& k, const Tensor& v, int64_t heads,
                                    const Tensor& mask = {}, bool causal = false) {
   const auto by_head = [&](const Tensor& x) {
-    require(x.rank() == 3 && heads > 0 && x.dim(2) % heads == 0, "attention takes [batch, length, ",
-            "width] with a width that divides into ", heads, " heads, not ", x);
+    require_of(x, x.rank() == 3 && heads > 0 && x.dim(2) % heads == 0,
+               "attention takes [batch, length, ", "width] with a width that divides into ", heads,
+               " heads, not ", x);
     return transpose(reshape(x, {heads, x.dim(2) / heads}, 2), 1, 2);
   };
   const Tensor queries = by_head(q);

@@ -6,14 +6,23 @@
 
 namespace tenon {
 
+/// require(), for what x must be like. If the op that made x failed, x's shape means nothing, and
+/// that op's error is thrown instead.
+template <class... Parts>
+void require_of(const Tensor& x, bool holds, const Parts&... parts) {
+  if (holds) return;
+  check(tn_tensor_wait(x.get()));
+  fail(TN_INVALID, parts...);
+}
+
 /// What a comparison gives. In a condition it stands for its one element, where any other tensor
 /// says whether it is there.
 class Mask : public Tensor {
  public:
   explicit Mask(Tensor tensor) : Tensor(std::move(tensor)) {}
   explicit operator bool() const {
-    require(size() == 1, "a comparison of the shape ", extents(),
-            " is neither true nor false; use all() or any()");
+    require_of(*this, size() == 1, "a comparison of the shape ", extents(),
+               " is neither true nor false; use all() or any()");
     return item<bool>();
   }
 };

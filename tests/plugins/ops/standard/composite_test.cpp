@@ -157,9 +157,10 @@ TEST(Dropout, ZeroesAtItsRateKeepsTheMeanAndAdvancesTheCounter) {
 
 TEST(Dropout, ChangesNothingInInference) { EXPECT_TRUE(holds(dropout(list({1, 2}), 0.9), {1, 2})); }
 
-TEST(Dropout, NeedsARandomStateInTraining) {
-  const ModeScope scope = training();
-  EXPECT_TRUE(fails([] { dropout(list({1}), 0.5); }, TN_INVALID, {"random_state"}));
+TEST(Dropout, RefusesARandomStateThatCannotAdvance) {
+  const Tensor constant = list({7, 0}, DType::int64);
+  const ModeScope scope = training(constant);
+  EXPECT_TRUE(fails([] { dropout(list({1}), 0.5); }, TN_INVALID, {"random_state", "variable"}));
 }
 
 }  // namespace
