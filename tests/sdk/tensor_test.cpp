@@ -143,6 +143,11 @@ TEST_F(TensorApi, ShapesChangeAsTheirNamesSay) {
   EXPECT_EQ(to_string(tensor(1).flatten()), "int64[1]");
   EXPECT_EQ(to_string(cube.unsqueeze(-1).squeeze(3).transpose(0, 2)), "int64[4,3,2]");
   EXPECT_EQ(summary(stack(chunk(arange(4), 2), 1)), "int64[2,2] [0,2,1,3]");
+}
+
+TEST_F(TensorApi, AllcloseBroadcastsAndIsNotFooledByInfinity) {
+  EXPECT_TRUE(allclose(ones({2, 3}), tensor({1.0, 1.000001, 1.0})));
+  EXPECT_FALSE(allclose(ones({2, 3}), tensor({{1.0}, {1.1}})));
   EXPECT_FALSE(allclose(tensor(1.0), tensor(HUGE_VAL)));
 }
 

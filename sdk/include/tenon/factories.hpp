@@ -107,9 +107,9 @@ inline Tensor randint(int64_t low, int64_t high, const Shape& shape) {
   const double range = static_cast<double>(high) - static_cast<double>(low);
   require(range > 0 && range <= 0x1p32, "randint takes a range of 1 to 2^32 numbers, not ", low,
           " to ", high);
-  const Tensor coarse = cast(rand(shape), DType::float64);
-  const Tensor unit = coarse + cast(rand(shape), DType::float64) * 0x1p-24;
-  const Tensor offsets = cast(unit * range, DType::int64);
+  const auto bits = [&] { return cast(rand(shape) * 0x1p24, DType::int64); };
+  const Tensor upper = bits() * 0x1p24;
+  const Tensor offsets = fmod(upper + bits(), scalar_like(upper, range));
   return offsets + scalar_like(offsets, low);
 }
 

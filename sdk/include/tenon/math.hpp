@@ -78,11 +78,17 @@ inline Tensor var(const Tensor& x, const Shape& axes, bool keep_dims = false) {
 /// Whether a = b, or |a - b| <= absolute + relative |b|, everywhere.
 inline bool allclose(const Tensor& a, const Tensor& b, double relative = 1e-5,
                      double absolute = 1e-8) {
-  const Tensor found = cast(a, DType::float64);
-  const Tensor wanted = cast(b, DType::float64);
-  const Tensor gap = abs(found - wanted);
-  return static_cast<bool>(
-      all((found == wanted) | ((gap <= abs(wanted) * relative + absolute) & (gap < HUGE_VAL))));
+  const Tensor found = a.to_host();
+  const Tensor wanted = b.to_host();
+  const Shape shape = broadcast_shapes(found.extents(), wanted.extents());
+  const auto elements = [&](const Tensor& x) {
+    const Shape strides = broadcast_strides(x.extents(), x.strides(), shape.size());
+    return Tensor::view(x.buffer(), x.info().byte_offset, x.dtype(), shape, strides)
+        .values<double>();
+  };
+  return std::ranges::equal(elements(found), elements(wanted), [&](double x, double y) {
+    return x == y || (std::isfinite(y) && std::abs(x - y) <= absolute + relative * std::abs(y));
+  });
 }
 
 // Layers without weights of their own.

@@ -59,8 +59,8 @@ class Optimizer {
               "floating-point variable, which ", parameter, " is not; see Tensor::variable()");
       if (seen.insert(parameter.get()).second) entries_.push_back({parameter});
     }
-    rate_ =
-        Tensor::variable("#rate", Tensor::filled(parameters[0].runtime(), DType::float64, {}, 0));
+    const DType dtype = parameters[0].dtype() == DType::float64 ? DType::float64 : DType::float32;
+    rate_ = Tensor::variable("#rate", Tensor::filled(parameters[0].runtime(), dtype, {}, 0));
     set_learning_rate(rate);
   }
 
