@@ -2,8 +2,11 @@
 #include <gmock/gmock.h>
 
 #include <random>
+#include <tenon/model.hpp>
+#include <tenon/ops.hpp>
 #include <tenon/plugin/listener.hpp>
-#include <tenon/tenon.hpp>
+#include <tenon/trace.hpp>
+#include <tenon/trainer.hpp>
 
 #include "random_network.hpp"
 #include "support/failure.hpp"

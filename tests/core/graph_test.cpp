@@ -1,6 +1,8 @@
 #include <gmock/gmock.h>
 
-#include <tenon/tenon.hpp>
+#include <tenon/model.hpp>
+#include <tenon/ops.hpp>
+#include <tenon/trace.hpp>
 
 #include "support/failure.hpp"
 #include "support/test_runtime.hpp"

@@ -2,8 +2,11 @@
 
 #include <cmath>
 #include <functional>
+#include <tenon/model.hpp>
+#include <tenon/ops.hpp>
 #include <tenon/plugin/listener.hpp>
-#include <tenon/tenon.hpp>
+#include <tenon/trace.hpp>
+#include <tenon/trainer.hpp>
 #include <thread>
 
 #include "support/failure.hpp"

@@ -2,7 +2,10 @@
 // blocks: from the model's graph to the arena's offsets.
 #include <benchmark/benchmark.h>
 
-#include <tenon/tenon.hpp>
+#include <tenon/model.hpp>
+#include <tenon/ops.hpp>
+#include <tenon/trace.hpp>
+#include <tenon/trainer.hpp>
 
 #include "support/memory_table.hpp"
 #include "support/test_runtime.hpp"

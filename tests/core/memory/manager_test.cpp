@@ -3,7 +3,9 @@
 
 #include <cstring>
 #include <fstream>
-#include <tenon/tenon.hpp>
+#include <tenon/model.hpp>
+#include <tenon/ops.hpp>
+#include <tenon/trace.hpp>
 #include <tenon/workspace.hpp>
 #include <thread>
 

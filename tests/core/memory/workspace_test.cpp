@@ -1,6 +1,9 @@
 #include <gmock/gmock.h>
 
-#include <tenon/tenon.hpp>
+#include <tenon/model.hpp>
+#include <tenon/ops.hpp>
+#include <tenon/trace.hpp>
+#include <tenon/trainer.hpp>
 #include <tenon/workspace.hpp>
 #include <thread>
 

@@ -1,5 +1,8 @@
 // The eager executor of graphs.
-#include <tenon/tenon.hpp>
+#include <tenon/model.hpp>
+#include <tenon/ops.hpp>
+#include <tenon/trace.hpp>
+#include <tenon/trainer.hpp>
 
 #include "fixture.hpp"
 #include "support/memory_table.hpp"
