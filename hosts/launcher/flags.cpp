@@ -44,6 +44,7 @@ const FlagGroup training_flags{
         setting("schedule", "NAME", "schedule", "constant, cosine or linear (constant)"),
         setting("warmup", "STEPS", "warmup", "Steps over which the rate first rises"),
         setting("clip-norm", "NORM", "clip_norm", "The most that the norm of all gradients may be"),
+        setting("accumulate", "N", "accumulate", "Batches whose gradients make one step (1)"),
         setting("batch-norm", "MODE", "batch_norm",
                 "train uses each batch's statistics, frozen the model's (train)"),
         setting("epochs", "N", "epochs", "Passes over the data (1, or as many as --steps needs)"),
@@ -54,6 +55,27 @@ const FlagGroup training_flags{
         {"eval-labels", "FILE", "Its target, in a file of its own"},
         setting("eval-split", "SHARE", "eval_split", "Holds out this share of the rows, as in 0.1"),
         {"save", "FILE", "Saves the trained model, as .onnx"},
+        option("save-best", "FILE", "listener.save-best.file",
+               "Saves it after each epoch that has the lowest held-out loss so far"),
+    }};
+
+const FlagGroup tuning_flags{
+    "Fine-tuning",
+    {
+        {"classes", "N", "A fresh linear head, in place of the last linear layer"},
+        {"head-at", "VALUE[:mean|first]", "Puts the head on this value, pooled if need be"},
+        {"freeze", "GLOB",
+         "Holds the weights of this name still, or those of such nodes or modules; repeats"},
+        {"train-only", "GLOB", "Holds all others still; repeats"},
+    }};
+
+const FlagGroup checkpoint_flags{
+    "Checkpoints (also written every 10 minutes, at an interrupt and at the end)",
+    {
+        option("checkpoint-dir", "DIR", "listener.checkpoint.dir", "Keeps the last three here"),
+        option("checkpoint-every", "N", "listener.checkpoint.every", "Writes one every N steps"),
+        option("resume", nullptr, "listener.checkpoint.resume",
+               "Goes on from the newest whole one, or starts if there is none"),
     }};
 
 const FlagGroup run_flags{

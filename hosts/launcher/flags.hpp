@@ -23,6 +23,8 @@ struct FlagGroup {
 extern const FlagGroup data_flags;
 extern const FlagGroup loss_flags;
 extern const FlagGroup training_flags;
+extern const FlagGroup tuning_flags;
+extern const FlagGroup checkpoint_flags;
 extern const FlagGroup run_flags;
 extern const FlagGroup report_flags;
 extern const FlagGroup runtime_flags;

@@ -1,5 +1,7 @@
 #include "setup.hpp"
 
+#include <tenon/surgery.hpp>
+
 #include "flags.hpp"
 
 namespace tenon::launcher {
@@ -16,11 +18,13 @@ void set_option(RuntimeRef runtime, const Arguments& arguments, const Argument& 
   } else if (argument.flag == "backend") {
     runtime.set_option("backend", join(arguments.all("backend"), ";"), argument.origin);
   }
-  for (const FlagGroup* group : {&data_flags, &runtime_flags, &general_flags}) {
+  for (const FlagGroup* group :
+       {&data_flags, &training_flags, &checkpoint_flags, &runtime_flags, &general_flags}) {
     for (const Flag& flag : group->flags) {
       if (flag.name != argument.flag || !flag.option) continue;
-      in_context("--" + argument.flag,
-                 [&] { runtime.set_option(flag.option, argument.value, argument.origin); });
+      in_context("--" + argument.flag, [&] {
+        runtime.set_option(flag.option, flag.value ? argument.value : "1", argument.origin);
+      });
     }
   }
 }
@@ -62,6 +66,7 @@ Dict settings_of(const Arguments& arguments, std::string_view command) {
       settings.set(flag.setting, flag.value ? arguments.text(flag.name) : switched);
     }
   }
+  settings.set("freeze", arguments.all("freeze"), "train_only", arguments.all("train-only"));
   as_usage([&] { check(tn_trainer_check_settings(settings.get())); });
   return settings;
 }
@@ -72,6 +77,15 @@ std::string data_format(const Arguments& arguments) {
   if (!arguments.has("target") || spec_name(spec) == "csv") return spec;
   if (!spec.empty()) throw UsageError("--target names a column of a CSV, not of ", spec_name(spec));
   return "csv";
+}
+
+Graph model_for(const Arguments& arguments, RuntimeRef runtime, const Dataset& data) {
+  const int64_t classes = arguments.count("classes", 0);
+  const Dict sizes = data.sizes();
+  const Graph model =
+      with_open_batch(load_model(runtime, arguments.model, arguments.text("importer"), sizes));
+  if (!classes && !arguments.has("head-at")) return model;
+  return with_head(model, classes, arguments.text("head-at"), sizes);
 }
 
 }  // namespace
@@ -90,7 +104,28 @@ std::vector<std::string> listener_specs(const Arguments& arguments) {
   if (arguments.has("metrics") && std::ranges::count(specs, "metrics") == 0) {
     specs.emplace_back("metrics");
   }
+  // One that is named takes the flags as its defaults.
+  for (const auto& [flag, name] :
+       {std::pair{"save-best", "save-best"}, {"checkpoint-dir", "checkpoint"}}) {
+    if (arguments.has(flag) && std::ranges::count(specs, name, spec_name) == 0)
+      specs.emplace_back(name);
+  }
   return specs;
+}
+
+Graph with_open_batch(const Graph& model) {
+  try {
+    const Graph opened = open_batch(model);
+    if (opened.get() != model.get()) {
+      model.runtime().log(TN_LOG_INFO, model.source(), " was exported for batches of ",
+                          model.value(model.inputs()[0]).shape()[0], ", and now takes any");
+    }
+    return opened;
+  } catch (const Error& error) {
+    // The reason is given if a batch of another size turns up.
+    if (error.code() != TN_INVALID && error.code() != TN_UNSUPPORTED) throw;
+    return model;
+  }
 }
 
 std::string spec_name(const std::string& spec) { return spec.substr(0, spec.find(':')); }
@@ -99,6 +134,6 @@ Job::Job(const Arguments& arguments, std::string_view command)
     : settings(settings_of(arguments, command)),
       runtime(start_runtime(arguments)),
       data(runtime, arguments.text("data"), arguments.text("labels"), data_format(arguments)),
-      model(load_model(runtime, arguments.model, arguments.text("importer"), data.sizes())) {}
+      model(model_for(arguments, runtime, data)) {}
 
 }  // namespace tenon::launcher

@@ -12,7 +12,10 @@ namespace tenon::launcher {
 /// read.
 Runtime start_runtime(const Arguments& arguments);
 
-/// Those of --listener and --metrics.
+/// For any number of rows, if that can be shown to be right; else as it is.
+Graph with_open_batch(const Graph& model);
+
+/// Those of --listener, and of the flags that stand for one.
 std::vector<std::string> listener_specs(const Arguments& arguments);
 /// The name that a spec starts with.
 std::string spec_name(const std::string& spec);

@@ -52,9 +52,19 @@ std::vector<std::string> with_default_listeners(std::vector<std::string> specs,
   return specs;
 }
 
+void check_flags(const Arguments& arguments) {
+  if (arguments.has("save-best") && !arguments.has("eval-data") && !arguments.has("eval-split"))
+    throw UsageError("--save-best needs --eval-data or --eval-split, to tell which is best");
+  if (std::ranges::count(arguments.all("listener"), "checkpoint", spec_name) > 0) return;
+  for (const char* flag : {"checkpoint-every", "resume"}) {
+    if (arguments.has(flag)) arguments.need("checkpoint-dir", cat("--", flag));
+  }
+}
+
 }  // namespace
 
 void train(const Arguments& arguments) {
+  check_flags(arguments);
   const Job job(arguments, "train");
   std::optional<Dataset> held_out;
   if (arguments.has("eval-data")) {

@@ -7,12 +7,16 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
 #include <system_error>
 #include <tenon/error.hpp>
 #include <utility>
 
 namespace tenon {
 namespace {
+
+constexpr std::string_view temporary_prefix = ".tenon-";
+constexpr std::string_view temporary_suffix = ".partial";
 
 std::string resolve_links(const std::string& path) {
   const std::unique_ptr<char, void (*)(void*)> real(realpath(path.c_str(), nullptr), std::free);
@@ -32,7 +36,8 @@ AtomicFile::AtomicFile(std::string path) : path_(std::move(path)), target_(resol
   if (replaces && !S_ISREG(old.st_mode))
     fail(TN_IO, "cannot write ", path_, ": it is not a regular file");
   for (int attempt = 0; descriptor_ < 0; ++attempt) {
-    temporary_ = cat(folder_of(target_), ".tenon-", getpid(), '-', attempt, ".partial");
+    temporary_ =
+        cat(folder_of(target_), temporary_prefix, getpid(), '-', attempt, temporary_suffix);
     descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (descriptor_ < 0 && errno != EEXIST) fail_with_errno();
   }
@@ -67,6 +72,17 @@ void AtomicFile::commit() {
   if (folder >= 0) {
     fsync(folder);
     close(folder);
+  }
+}
+
+void AtomicFile::remove_abandoned(const std::string& folder) {
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, ignored)) {
+    const std::string name = entry.path().filename();
+    if (!name.starts_with(temporary_prefix) || !name.ends_with(temporary_suffix)) continue;
+    pid_t writer = 0;
+    std::from_chars(name.data() + temporary_prefix.size(), name.data() + name.size(), writer);
+    if (writer > 0 && getpgid(writer) < 0 && errno == ESRCH) unlink(entry.path().c_str());
   }
 }
 

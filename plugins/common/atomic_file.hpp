@@ -24,6 +24,9 @@ class AtomicFile {
   void sync();
   void commit();
 
+  /// Removes what processes that were killed while writing have left in a folder.
+  static void remove_abandoned(const std::string& folder);
+
  private:
   [[noreturn]] void fail_with_errno() const;
 

@@ -103,6 +103,7 @@ void write_clamp(Writer& w) {
 void write_reduction(Writer& w, const char* op, int64_t axes_input_since) {
   const auto axes = w.attr<Shape>("axes");
   Dict attrs = Dict::of("keepdims", w.attr<bool>("keep_dims"));
+  if (std::ranges::any_of(axes, [](int64_t axis) { return axis < 0; })) w.needs_opset(11);
   if (axes.empty()) {
     w.finish("Identity", {w[0]});
   } else if (w.opset() < axes_input_since) {
@@ -110,6 +111,15 @@ void write_reduction(Writer& w, const char* op, int64_t axes_input_since) {
   } else {
     w.finish(op, {w[0], w.integers(axes)}, attrs);
   }
+}
+
+/// Before opset 13 it took all axes from the given one on together.
+void write_softmax(Writer& w, const char* op) {
+  const auto axis = w.attr<int64_t>("axis");
+  if (w.opset() >= 13) return w.finish(op, {w[0]}, w.attrs());
+  const int64_t last = w.rank(0) - 1;
+  if (axis != -1 && axis != last) w.needs_opset(13);
+  w.finish(op, {w[0]}, Dict::of("axis", last));
 }
 
 /// A 0 keeps an extent, unless allowzero makes it mean what it says.
@@ -244,8 +254,6 @@ constexpr Namesake namesakes[] = {
     {"concat", "Concat", 11},
     {"gather", "Gather", 11},
     {"gather_elements", "GatherElements", 11},
-    {"softmax", "Softmax", 13},
-    {"log_softmax", "LogSoftmax", 13},
     {"batch_norm", "BatchNormalization"},
     {"batch_norm_inference", "BatchNormalization"},
     {"layer_norm", "LayerNormalization", 17},
@@ -271,11 +279,13 @@ constexpr Translation translations[] = {
        const char* approximation = w.attr<bool>("approximate") ? "tanh" : "none";
        w.finish("Gelu", {w[0]}, Dict::of("approximate", approximation));
      }},
-    {"sum", 11, [](Writer& w) { write_reduction(w, "ReduceSum", 13); }},
+    {"softmax", 1, [](Writer& w) { write_softmax(w, "Softmax"); }},
+    {"log_softmax", 1, [](Writer& w) { write_softmax(w, "LogSoftmax"); }},
+    {"sum", 1, [](Writer& w) { write_reduction(w, "ReduceSum", 13); }},
     {"prod", 11, [](Writer& w) { write_reduction(w, "ReduceProd", 18); }},
     {"amax", 11, [](Writer& w) { write_reduction(w, "ReduceMax", 18); }},
     {"amin", 11, [](Writer& w) { write_reduction(w, "ReduceMin", 18); }},
-    {"mean", 11, [](Writer& w) { write_reduction(w, "ReduceMean", 18); }},
+    {"mean", 1, [](Writer& w) { write_reduction(w, "ReduceMean", 18); }},
     {"argmax", 11,
      [](Writer& w) { w.finish("ArgMax", {w[0]}, w.attrs().clone().set("keepdims", false)); }},
     {"cumsum", 11,

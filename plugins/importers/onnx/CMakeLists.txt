@@ -1,5 +1,6 @@
 tenon_add_bundled_plugin(importer_onnx
   SOURCES
+    folded_norms.cpp
     graph_reader.cpp
     model_file.cpp
     module_path.cpp

@@ -7,6 +7,7 @@
 
 #include "common/onnx/conventions.hpp"
 #include "common/onnx/element_types.hpp"
+#include "folded_norms.hpp"
 #include "module_path.hpp"
 #include "node_order.hpp"
 #include "tensor_reader.hpp"
@@ -73,6 +74,7 @@ class GraphReader {
       in_context(describe(*node), [&] { read_node(*node); });
     }
     read_outputs();
+    note_folded_norms(graph_);
     return graph_;
   }
 

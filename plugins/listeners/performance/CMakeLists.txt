@@ -1,0 +1,1 @@
+tenon_add_bundled_plugin(listener_performance SOURCES performance.cpp PROVIDES listener:performance)
