@@ -3,6 +3,7 @@
 #include <random>
 #include <tenon/ops.hpp>
 #include <tenon/trace.hpp>
+#include <tenon/workspace.hpp>
 
 #include "arguments.hpp"
 #include "surgery/graph_copy.hpp"
@@ -132,6 +133,7 @@ tn_error* tn_model_with_head(tn_graph* model, int64_t classes, const char* at, c
   return guard([&] {
     given(result, "the result");
     const Graph graph(given(model, "the model"));
+    const OutsideWorkspaces outside(graph.runtime());
     const Dict known(sizes);
     *result = in_context(cat("cannot give ", graph.source(), " a new head"), [&] {
                 require(classes >= 0, "it cannot have ", classes, " classes");

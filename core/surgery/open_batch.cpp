@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include <map>
+#include <tenon/workspace.hpp>
 
 #include "arguments.hpp"
 #include "surgery/graph_copy.hpp"
@@ -194,6 +195,7 @@ tn_error* tn_model_open_batch(tn_graph* model, tn_graph** opened) {
   return guard([&] {
     given(opened, "the result");
     Graph graph(given(model, "the model"));
+    const OutsideWorkspaces outside(graph.runtime());
     const ShapeView first =
         graph.inputs().empty() ? ShapeView() : graph.value(graph.inputs()[0]).shape();
     if (!first.empty() && first[0] > 0) {

@@ -1,5 +1,6 @@
 // A trainer's state as named values, and going on from one. docs/checkpoints.md lists the names.
 #include <map>
+#include <tenon/workspace.hpp>
 
 #include "arguments.hpp"
 #include "training/identity.hpp"
@@ -175,7 +176,8 @@ tn_error* tn_trainer_restore(tn_trainer* trainer, const tn_dict* state,
                              void* context) {
   return guard([&] {
     const Dict saved(given(state, "the state"));
-    Restoration(*given(trainer, "the trainer"), saved).apply([&](const char* key) {
+    const OutsideWorkspaces outside(given(trainer, "the trainer")->model.runtime());
+    Restoration(*trainer, saved).apply([&](const char* key) {
       auto value = saved.at<Tensor>(key);
       if (value.info().kind == TN_TENSOR_PLACEHOLDER)
         check(given(load, "the function that loads")(context, key, value.out()));

@@ -88,7 +88,8 @@ void run(const Arguments& arguments) {
   const bool is_series = files.size() > 1;
   Dict inputs =
       read_inputs(arguments, files.empty() ? arguments.all("input") : std::vector{files[0]}, model);
-  const Session session(arguments.has("fetch") ? model.select(arguments.all("fetch")) : model);
+  const Session session(
+      with_batch_of(inputs, arguments.has("fetch") ? model.select(arguments.all("fetch")) : model));
   const Audience audience(runtime, arguments);
 
   const InterruptScope running;

@@ -128,6 +128,15 @@ Graph with_open_batch(const Graph& model) {
   }
 }
 
+Graph with_batch_of(const Dict& inputs, const Graph& model) {
+  if (model.inputs().empty()) return model;
+  const Value first = model.value(model.inputs()[0]);
+  const Tensor given = inputs.at(first->name, inputs.at("", Tensor()));
+  const bool differs =
+      given && given.rank() > 0 && given.rank() == first->rank && given.dim(0) != first.shape()[0];
+  return differs ? with_open_batch(model) : model;
+}
+
 std::string spec_name(const std::string& spec) { return spec.substr(0, spec.find(':')); }
 
 Job::Job(const Arguments& arguments, std::string_view command)

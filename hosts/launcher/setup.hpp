@@ -14,6 +14,8 @@ Runtime start_runtime(const Arguments& arguments);
 
 /// For any number of rows, if that can be shown to be right; else as it is.
 Graph with_open_batch(const Graph& model);
+/// The same, but only if these inputs have another number of rows than it declares.
+Graph with_batch_of(const Dict& inputs, const Graph& model);
 
 /// Those of --listener, and of the flags that stand for one.
 std::vector<std::string> listener_specs(const Arguments& arguments);

@@ -1,8 +1,9 @@
 find_package(nlohmann_json 3.9 REQUIRED)
 
 tenon_add_test(launcher_test
-  SOURCES budget_test.cpp commands_test.cpp failures_test.cpp launcher.cpp raw_files_test.cpp
-  LIBRARIES nlohmann_json::nlohmann_json test_image_files
+  SOURCES budget_test.cpp commands_test.cpp failures_test.cpp fine_tuning_test.cpp launcher.cpp
+          raw_files_test.cpp
+  LIBRARIES nlohmann_json::nlohmann_json tenon_test_onnx_models test_image_files
   DEPENDS tenon_launcher)
 target_compile_definitions(launcher_test PRIVATE
   TENON_LAUNCHER="$<TARGET_FILE:tenon_launcher>"
