@@ -56,4 +56,12 @@ void GraphCopy::copy_signature() {
   for (const ValueId input : source_.inputs()) value(input);
 }
 
+ValueId splice(const Graph& part, const std::vector<ValueId>& inputs, Graph& target) {
+  GraphCopy copy(part, target);
+  for (size_t index = 0; index < part.inputs().size(); ++index)
+    copy.replace(part.inputs()[index], inputs.at(index));
+  for (NodeId id = 0; id < part.node_count(); ++id) target.add_node(copy.node(id));
+  return copy.value(part.outputs()[0]);
+}
+
 }  // namespace tenon::core

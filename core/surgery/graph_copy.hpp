@@ -34,4 +34,8 @@ class GraphCopy {
   std::unordered_map<ValueId, ValueType> types_;
 };
 
+/// Adds all of `part`, a graph of one output, to `target`, where it reads these values. Returns
+/// that output's id there.
+ValueId splice(const Graph& part, const std::vector<ValueId>& inputs, Graph& target);
+
 }  // namespace tenon::core

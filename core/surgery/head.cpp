@@ -106,12 +106,8 @@ Graph with_head(const Graph& model, int64_t classes, const HeadSite& site) {
   for (const NodeId id : nodes_behind(model, kept)) result.add_node(body.node(id));
 
   const std::string name = free_name(result);
-  const Graph head = trace_head(model, site, classes, name);
-  GraphCopy top(head, result);
-  top.replace(head.inputs()[0], body.value(site.value));
-  if (site.mask != TN_NONE) top.replace(head.inputs()[1], body.value(site.mask));
-  for (NodeId id = 0; id < head.node_count(); ++id) result.add_node(top.node(id));
-  result.add_output(site.output, top.value(head.outputs()[0]));
+  result.add_output(site.output, splice(trace_head(model, site, classes, name),
+                                        {body.value(site.value), body.value(site.mask)}, result));
   for (const std::string& other : site.other_outputs)
     result.add_output(other, body.value(model.find(other)));
 

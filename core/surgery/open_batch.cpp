@@ -3,6 +3,8 @@
 #include <strings.h>
 
 #include <map>
+#include <tenon/ops/views.hpp>
+#include <tenon/trace.hpp>
 #include <tenon/workspace.hpp>
 
 #include "arguments.hpp"
@@ -24,6 +26,16 @@ bool is_named(const Node& node, const char* op) { return strcasecmp(node->op, op
 bool is_list_of_sizes(const Tensor& tensor) {
   constexpr int64_t longest = 64;
   return tensor.is_data() && tensor.size() <= longest;
+}
+
+/// From `part` and `x`, which are to be joined along `axis`, to that part for each row of x. It
+/// needs no op that reads a shape, of which there is no standard one.
+Graph repetition(const Tensor& part, const Tensor& x, int64_t axis) {
+  Trace trace(x.runtime());
+  const Tensor once = trace.input("", part);
+  const Tensor rows = narrow(trace.input("", x, {"rows"}), axis, 0, 1);
+  trace.output("", where(Tensor::filled(x.runtime(), DType::boolean, {}, 1), once, rows));
+  return trace.finish();
 }
 
 class Opening {
@@ -72,6 +84,12 @@ class Opening {
     bool counts_rows = false;     ///< it holds no rows, but changes with their number
   };
 
+  struct Repetition {
+    Graph graph;
+    size_t part;  ///< this and the next count the node's operands
+    size_t with_rows;
+  };
+
   void probe_as_exported(const std::vector<Shape>& shapes) {
     Probe probe(model_, shapes);
     for (const NodeId id : nodes_) probe.issue(id);
@@ -92,15 +110,8 @@ class Opening {
       const Node node = model_.node(id);
       Tensors operands = probe.operands(id);
       Dict attrs = node.attrs();
-      if (const std::optional<Shape> shape = opened_shape(node)) {
-        if (operands.size() > 1) {
-          operands[1] =
-              Tensor::from(model_.runtime(), {std::ssize(*shape)}, *shape, operands[1].dtype());
-        } else {
-          attrs = attrs.clone().set("shape", *shape);
-        }
-        reshapes_[id] = {operands.size() > 1 ? operands[1] : Tensor(), attrs};
-      }
+      if (is_named(node, "reshape")) open_reshape(id, operands, attrs);
+      if (is_named(node, "concat")) open_concat(id, operands);
       try {
         probe.issue(id, operands, attrs);
       } catch (const Error&) {
@@ -114,9 +125,42 @@ class Opening {
     }
   }
 
+  void open_reshape(NodeId id, Tensors& operands, Dict& attrs) {
+    const std::optional<Shape> shape = opened_shape(model_.node(id));
+    if (!shape) return;
+    Tensor operand;
+    if (operands.size() > 1) {
+      operand = Tensor::from(model_.runtime(), {std::ssize(*shape)}, *shape, operands[1].dtype());
+      operands[1] = operand;
+    } else {
+      attrs = attrs.clone().set("shape", *shape);
+    }
+    reshapes_[id] = {operand, attrs};
+  }
+
+  /// What was joined to the one row, such as a class token, is joined to each.
+  void open_concat(NodeId id, Tensors& operands) {
+    const Node node = model_.node(id);
+    const auto has_rows = [&](ValueId input) { return input != TN_NONE && facts_[input].place; };
+    const auto found = std::ranges::find_if(node.inputs(), has_rows);
+    if (found == node.inputs().end()) return;
+    const size_t with_rows = found - node.inputs().begin();
+    const Shape& shape = facts_[*found].shape;
+    const Shape& joined = facts_.at(node.output()).shape;
+    const int64_t axis = std::ranges::mismatch(shape, joined).in1 - shape.begin();
+    const int64_t row_axis = facts_[*found].place->axis;
+    if (axis == std::ssize(shape) || shape[axis] == 0 || joined[row_axis] != 1) return;
+    for (size_t index = 0; index < operands.size(); ++index) {
+      if (!operands[index] || has_rows(node.input(index))) continue;
+      const Graph graph = repetition(operands[index], operands[with_rows], axis);
+      operands[index] = graph.replay(Tensors{operands[index], operands[with_rows]})[0];
+      repetitions_.emplace(id, Repetition{graph, index, with_rows});
+    }
+  }
+
   /// For a reshape of rows to a shape that is written in: that shape, with -1 for the rows' axis.
   std::optional<Shape> opened_shape(const Node& node) const {
-    if (!is_named(node, "reshape") || node.input(0) == TN_NONE || node.output() == TN_NONE ||
+    if (node.input(0) == TN_NONE || node.output() == TN_NONE ||
         (node.input(1) != TN_NONE && facts_[node.input(1)].follows_inputs))
       return std::nullopt;
     const Facts& from = facts_[node.input(0)];
@@ -169,9 +213,18 @@ class Opening {
   }
 
   NodeSpec written_node(NodeId id, GraphCopy& copy, Graph& opened) const {
-    const auto reshape = reshapes_.find(id);
-    if (reshape == reshapes_.end()) return copy.node(id);
-    const auto& [operand, attrs] = reshape->second;
+    if (reshapes_.contains(id)) return written_reshape(id, copy, opened);
+    NodeSpec spec = copy.node(id);
+    for (auto [item, end] = repetitions_.equal_range(id); item != end; ++item) {
+      const auto& [graph, part, with_rows] = item->second;
+      spec.inputs[part] = splice(graph, {spec.inputs[part], spec.inputs[with_rows]}, opened);
+    }
+    return spec;
+  }
+
+  /// A shape that no other node reads keeps its name.
+  NodeSpec written_reshape(NodeId id, GraphCopy& copy, Graph& opened) const {
+    const auto& [operand, attrs] = reshapes_.at(id);
     const ValueId old = model_.node(id).input(1);
     const bool replaces = operand && model_.value(old)->kind == TN_VALUE_CONSTANT &&
                           model_.value(old)->consumer_count == 1;
@@ -187,6 +240,7 @@ class Opening {
   std::vector<NodeId> nodes_;
   std::vector<Facts> facts_;
   std::map<NodeId, std::pair<Tensor, Dict>> reshapes_;  ///< their new operands and attributes
+  std::multimap<NodeId, Repetition> repetitions_;
 };
 
 }  // namespace

@@ -128,18 +128,17 @@ void Fit::run_epoch() {
 void Fit::run_step(std::span<const int64_t> rows) {
   using Clock = std::chrono::steady_clock;
   event_.iteration = at_.iteration;
-  event_.rows = std::ssize(rows);
   event_.learning_rate =
       trainer_.rate * settings_.rate_factor(at_.iteration, event_.total_iterations);
   event_.data_milliseconds = 0;
   while (!rows.empty()) {
-    const int64_t count = std::min(batch_size_, std::ssize(rows));
+    event_.rows = std::min(batch_size_, std::ssize(rows));
     const Clock::time_point asked = Clock::now();
-    const Batch& batch = data_.read(rows.first(count));
+    const Batch& batch = data_.read(rows.first(event_.rows));
     event_.data_milliseconds +=
         std::chrono::duration<double, std::milli>(Clock::now() - asked).count();
-    stepper_.run(*prepared_.at(count), batch, event_);
-    rows = rows.subspan(count);
+    stepper_.run(*prepared_.at(event_.rows), batch, event_);
+    rows = rows.subspan(event_.rows);
   }
   stepper_.finish_step(event_);
   ++at_.iteration;

@@ -93,12 +93,14 @@ void Stepper::run(const Prepared& prepared, const Batch& batch, const tn_trainin
   const double terms = accumulates() ? outputs[1].item() : 1;
   loss_sum_ += latest_loss_ * terms;
   term_count_ += terms;
+  rows_ += event.rows;
   ++batches_;
 }
 
 void Stepper::finish_step(tn_training_event& event) {
   const double terms = std::max(std::exchange(term_count_, 0), 1.0);
   event.loss = std::exchange(loss_sum_, 0) / terms;
+  event.rows = std::exchange(rows_, 0);
   batches_ = 0;
   if (accumulates()) {
     *terms_.mutable_data<float>() = static_cast<float>(terms);

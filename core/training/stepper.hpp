@@ -32,11 +32,11 @@ class Stepper {
   /// Where the first step's time counts from.
   void start_clock() { last_step_ended_ = Clock::now(); }
 
-  /// Takes in one batch of a step, at the event's learning rate.
+  /// Takes in one batch of a step, of the event's rows and at its learning rate.
   void run(const Prepared& prepared, const Batch& batch, const tn_training_event& event);
   int64_t batches_in_step() const { return batches_; }
   double latest_loss() const { return latest_loss_; }
-  /// After the step's last batch. Fills in the event's loss and time, and tells of the iteration.
+  /// After the step's last batch. Fills in the event's rows, loss and time, and tells of it.
   void finish_step(tn_training_event& event);
 
   /// Beside the optimizer's.
@@ -59,6 +59,7 @@ class Stepper {
   Prepared update_;  ///< from the sums
   // Of the step in hand.
   int64_t batches_ = 0;
+  int64_t rows_ = 0;
   double latest_loss_ = 0;
   double loss_sum_ = 0;
   double term_count_ = 0;

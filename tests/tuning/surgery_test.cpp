@@ -138,6 +138,13 @@ TEST_F(Surgery, AShapeThatIsComputedFromTheBatchNeedsNoChange) {
   });
 }
 
+TEST_F(Surgery, AClassTokenIsPutBeforeEachRow) {
+  expect_opens({1, 2, 3}, [&](ModelBuilder& b) {
+    b.initializer("token", varied({1, 1, 3}));
+    b.node("Concat", {"token", "x"}, {"y"}, Dict::of("axis", 1));
+  });
+}
+
 TEST_F(Surgery, WhatMayMixRowsIsRefusedByTheNodesName) {
   const auto expect_refused = [&](int64_t rows, const char* op, const Names& inputs,
                                   const Dict& attrs = {}) {

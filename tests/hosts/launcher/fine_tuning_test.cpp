@@ -118,7 +118,7 @@ TEST_F(FineTuning, AnEncoderLearnsToClassifyUnderANewHeadWithItsEmbeddingsFrozen
 
 TEST_F(FineTuning, InspectShowsWhatWouldTrain) {
   const json report = json::parse(tenon("inspect" + job.substr(5) + "--train-only head --json"));
-  EXPECT_THAT(report["trained"].get<Names>(),
+  EXPECT_THAT(report.at("plan").at("trained").get<Names>(),
               testing::UnorderedElementsAre("head.weight", "head.bias"));
 }
 

@@ -216,16 +216,6 @@ TEST_F(Runs, VersionOneStillResumesWithItsListenersState) {
   EXPECT_EQ(kept.at<Tensor>("tensor").values<double>(), varied({2, 3}, 1).values<double>());
 }
 
-TEST_F(Runs, MakeFixture) {
-  folder = "/tmp/tuning-fixture";
-  std::filesystem::remove_all(folder);
-  Dict kept = Dict::of("integers", Shape{1, -2}, "number", 0.1, "texts", Names{"", "é"}, "tensor",
-                       varied({2, 3}, 1));
-  const Trainer made = trainer("keep=1", Dict::of("steps", 4));
-  made.add_listener("diary", Listener::to_c(std::make_unique<Diary>(kept)));
-  made.fit(rows());
-}
-
 TEST_F(Runs, ALaterVersionIsRefusedAndNotTakenForDamage) {
   std::filesystem::create_directory(folder);
   dir.write("run/checkpoint-000000001.tnc",
