@@ -8,6 +8,20 @@ function(tenon_add_bundled_plugin target)
   add_dependencies(tenon_plugins ${target})
 endfunction()
 
+# A static library of the messages in NAME.proto, for protobuf's lite runtime.
+find_package(Protobuf REQUIRED)
+function(tenon_add_schema target name)
+  set(generated ${CMAKE_CURRENT_BINARY_DIR}/${name}.pb.cc ${CMAKE_CURRENT_BINARY_DIR}/${name}.pb.h)
+  add_custom_command(
+    OUTPUT ${generated}
+    COMMAND protobuf::protoc --cpp_out=${CMAKE_CURRENT_BINARY_DIR} ${name}.proto
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+    DEPENDS ${name}.proto)
+  add_library(${target} STATIC ${generated})
+  target_include_directories(${target} SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+  target_link_libraries(${target} PUBLIC protobuf::libprotobuf-lite)
+endfunction()
+
 add_subdirectory(common)
 
 # One folder, one plugin. The libraries in common/ are built for those that use them.

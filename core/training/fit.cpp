@@ -196,7 +196,7 @@ void Fit::notify_of_last_pause() const {
 void Fit::announce_end() {
   const uint64_t peak = runtime_.memory_usage().peak;
   // An executor that decides as it goes can tell only afterwards.
-  if (event_.iteration > 0 && !report_.has("recomputed_ops"))
+  if (at_.iteration > 0 && !report_.has("recomputed_ops"))
     report_ = stepper_.report(usual(), data_.blank(batch_size_));
   const Dict figures =
       Dict::of("peak_bytes", peak, "recomputed_ops", report_.at<int64_t>("recomputed_ops", 0),
