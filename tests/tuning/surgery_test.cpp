@@ -1,6 +1,8 @@
 // Taking models as they were exported: a baked-in batch size, a new head, inputs left out.
 #include <functional>
-#include <tenon/tenon.hpp>
+#include <tenon/ops.hpp>
+#include <tenon/surgery.hpp>
+#include <tenon/trainer.hpp>
 
 #include "plugins/importers/onnx/model_builder.hpp"
 #include "support/memory_table.hpp"

@@ -1,5 +1,6 @@
 // Freezing, tied weights, accumulation, and going on from a state.
-#include <tenon/tenon.hpp>
+#include <tenon/ops.hpp>
+#include <tenon/trainer.hpp>
 
 #include "plugins/importers/onnx/model_builder.hpp"
 #include "support/memory_table.hpp"

@@ -3,8 +3,11 @@
 #include <gmock/gmock.h>
 
 #include <cmath>
+#include <tenon/model.hpp>
+#include <tenon/ops.hpp>
 #include <tenon/plugin/listener.hpp>
-#include <tenon/tenon.hpp>
+#include <tenon/trace.hpp>
+#include <tenon/trainer.hpp>
 
 #include "support/failure.hpp"
 #include "support/memory_table.hpp"
