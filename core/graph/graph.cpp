@@ -85,9 +85,9 @@ struct tn_graph : Counted<tn_graph> {
     return values[id];
   }
   StoredValue& ready(ValueId id) {
-    require(at(id).is_ready(), "the value \"", values[id].name,
-            "\" is used before a node produces it");
-    return values[id];
+    StoredValue& value = at(id);
+    require(value.is_ready(), "the value \"", value.name, "\" is used before a node produces it");
+    return value;
   }
 
   void publish() {
