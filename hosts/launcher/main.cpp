@@ -71,23 +71,35 @@ void print_overview(const std::vector<Command>& commands) {
 
 bool asks_for_help(const std::string& word) { return word == "--help" || word == "-h"; }
 
-/// A budget that loading alone overruns is refused before anything is planned. To name one that
-/// works, the command starts again as a survey, which ends before the first step.
-void perform(const Command& command, Arguments arguments) {
-  try {
-    return command.perform(arguments);
-  } catch (const Error& error) {
-    const std::string_view message = error.what();
-    if (error.code() != TN_OUT_OF_MEMORY || message.find("memory budget") == std::string::npos ||
-        message.find("needs at least") != std::string::npos)
-      throw;
-  }
+bool says(const Error& error, std::string_view words) {
+  return error.code() == TN_OUT_OF_MEMORY &&
+         std::string_view(error.what()).find(words) != std::string::npos;
+}
+
+/// Starts the command again as a survey, which ends before the first step. Returns unless that
+/// finds the budget too small.
+void refuse_with_a_figure(const Command& command, Arguments arguments) {
   std::erase_if(arguments.flags, [](const Argument& argument) {
     return argument.flag == "metrics" || argument.flag == "profile";
   });
   for (const char* setting : {"memory_survey=1", "log_level=error"})
     arguments.flags.push_back({"set", setting, TN_ORIGIN_CALL});
-  command.perform(arguments);
+  try {
+    command.perform(arguments);
+  } catch (const Error& error) {
+    if (error.code() != TN_OUT_OF_MEMORY || says(error, "too small")) throw;
+  }
+}
+
+void perform(const Command& command, const Arguments& arguments) {
+  try {
+    command.perform(arguments);
+  } catch (const Error& error) {
+    // Loading alone may overrun a budget, before anything is planned.
+    if (says(error, "memory budget") && !says(error, "needs at least"))
+      refuse_with_a_figure(command, arguments);
+    throw;
+  }
 }
 
 void dispatch(std::vector<std::string> words) {

@@ -132,7 +132,7 @@ TEST_P(RandomNetworks, OnEagerABudgetGivesTheSameBitsOrARefusalWithAHigherFigure
     EXPECT_TRUE(limited.bits == free.bits) << "within " << budget;
     recomputed += limited.recomputed;
   }
-  RecordProperty("recomputed", static_cast<int>(recomputed));
+  EXPECT_GT(recomputed, 0);
 }
 
 INSTANTIATE_TEST_SUITE_P(Seeds, RandomNetworks, testing::Range<uint64_t>(0, 16));
