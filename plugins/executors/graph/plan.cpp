@@ -40,8 +40,13 @@ Dict Plan::largest_op() const {
   Dict largest;
   uint64_t most = 0;
   for (const Task& task : graph_.tasks) {
-    const uint64_t bytes = task.bytes_moved + task.kernel->scratch_bytes;
-    if (bytes <= most || task.nodes == 0) continue;
+    if (task.nodes == 0) continue;
+    uint64_t bytes = task.bytes_moved + task.kernel->scratch_bytes;
+    for (size_t index = 0; index < task.outputs.size(); ++index) {
+      const tn_result& result = *task.kernel->outputs[index];
+      if (result.overwrites && !result.is_view) bytes -= result.layout->bytes;
+    }
+    if (bytes <= most) continue;
     most = bytes;
     largest.set("largest_op", task.title(), "largest_op_bytes", bytes);
   }

@@ -17,6 +17,7 @@ TENON_PLUGIN("standard", "0.1.0", registrar) {
 
   add_arithmetic_rewrites(registrar);
   add_attention_rewrites(registrar);
+  add_batch_norm_rewrites(registrar);
   add_gelu_rewrites(registrar);
   add_view_rewrites(registrar);
 }

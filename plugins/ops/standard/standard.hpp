@@ -21,6 +21,7 @@ void add_views(const Registrar& registrar);
 
 void add_arithmetic_rewrites(const Registrar& registrar);
 void add_attention_rewrites(const Registrar& registrar);
+void add_batch_norm_rewrites(const Registrar& registrar);
 void add_gelu_rewrites(const Registrar& registrar);
 void add_view_rewrites(const Registrar& registrar);
 

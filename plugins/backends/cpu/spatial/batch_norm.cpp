@@ -22,6 +22,15 @@ class BatchNormKernel : public GroupKernel {
 
   double inverse_deviation(double variance) const { return 1 / std::sqrt(variance + epsilon_); }
 
+  // Both start at the slab's first channel.
+  PerChannel gains(const Slab& slab, const float* scales, const float* variances) const {
+    PerChannel gain{};
+    for (int64_t lane = 0; lane < tensor_.channels_of(slab.block_index).count; ++lane) {
+      gain[lane] = static_cast<float>(scales[lane] * inverse_deviation(variances[lane]));
+    }
+    return gain;
+  }
+
   Slab slab(int64_t block, int64_t part = 0, int64_t parts = 1) const {
     return {tensor_, block, share(positions_, part, parts)};
   }
@@ -90,13 +99,9 @@ class Forward : public BatchNormKernel {
                  const float* variances) const {
     const Channels channels = tensor_.channels_of(slab.block_index);
     PerChannel mean{};
-    PerChannel gain{};
-    for (int64_t lane = 0; lane < channels.count; ++lane) {
-      mean[lane] = means[lane];
-      gain[lane] = static_cast<float>(scale_.in(launch)[channels.first + lane] *
-                                      inverse_deviation(variances[lane]));
-    }
-    loops_.normalize(slab, x(launch), mean, gain,
+    std::copy_n(means, channels.count, mean.begin());
+    loops_.normalize(slab, x(launch), mean,
+                     gains(slab, scale_.in(launch) + channels.first, variances),
                      {bias_.in(launch), residual_.in(launch), tail_.bounds}, y_.in(launch));
   }
 
@@ -181,7 +186,8 @@ class Backward final : public BatchNormKernel {
  public:
   Backward(const Machine& machine, const Group& group, const Node& norm)
       : BatchNormKernel(machine, group, norm),
-        dy_(read(group, group.node().input(0), tensor_.layout())),
+        first_(group.node().is("batch_norm_inference") ? 1 : 0),
+        dy_(read(group, group.node(first_).input(0), tensor_.layout())),
         x_(read(group, norm.input(1), tensor_.layout())),
         scale_(read(group, norm.input(2))),
         mean_(read(group, norm.input(3))),
@@ -190,10 +196,12 @@ class Backward final : public BatchNormKernel {
         dx_(write(group, norm.output(0), tensor_.layout())),
         dscale_(write(group, norm.output(1))),
         dbias_(write(group, norm.output(2))) {
-    for (size_t index = 0; index + 1 < group.nodes().size(); ++index) {
+    if (first_) bias_ = read(group, group.node().input(2));
+    for (size_t index = first_; index + 1 < group.nodes().size(); ++index) {
       const Node node = group.node(index);
       const auto activation = activation_bounds(node, true);
-      (activation ? activated_ : addend_) = read(group, node.input(1), tensor_.layout());
+      if (!first_)
+        (activation ? activated_ : addend_) = read(group, node.input(1), tensor_.layout());
       if (activation) bounds_ = *activation;
       // A relu passes the gradient of +infinity too, and no number is at or above NaN.
       if (node.is("relu_backward")) bounds_.max = NAN;
@@ -210,16 +218,23 @@ class Backward final : public BatchNormKernel {
   }
 
   void launch(const Launch& launch) override {
-    const GradientSource source{dy_.in(launch), addend_.in(launch), activated_.in(launch), bounds_};
     float* g = g_.in(launch);
     two_passes(
         launch,
         [&](const Slab& slab) {
+          const int64_t channel = slab.block_index * tensor_.block;
+          const GradientSource source{
+              dy_.in(launch),
+              addend_.in(launch),
+              activated_.in(launch),
+              bounds_,
+              bias_.in(launch),
+              gains(slab, scale_.in(launch) + channel, variance_.in(launch) + channel)};
           return loops_.gradient_sums(slab, source, x_.in(launch), mean_.in(launch), g);
         },
         [&](const Slab& slab, std::span<const GradientSums> parts) {
-          loops_.gradient(slab, g ? g : source.dy, x_.in(launch), conclude(launch, slab, parts),
-                          dx_.in(launch));
+          loops_.gradient(slab, g ? g : dy_.in(launch), x_.in(launch),
+                          conclude(launch, slab, parts), dx_.in(launch));
         });
   }
 
@@ -251,7 +266,8 @@ class Backward final : public BatchNormKernel {
     return terms;
   }
 
-  Input dy_, addend_, activated_, x_, scale_, mean_, variance_;
+  size_t first_;  // 1 if the group starts by computing the activation's input again
+  Input dy_, addend_, activated_, bias_, x_, scale_, mean_, variance_;
   Bounds bounds_;
   Output g_, dx_, dscale_, dbias_;
 };
@@ -297,22 +313,45 @@ std::vector<NodeId> claim_backward(const Graph& graph, NodeId node,
   return {};
 }
 
+// batch_norm_inference, an activation's gradient at its result, and the batch_norm_backward of the
+// same operands; or nothing.
+std::vector<NodeId> claim_backward_from_input(const Graph& graph, NodeId node,
+                                              std::span<const uint8_t> taken) {
+  const Node again = graph.node(node);
+  const NodeId reader = sole_reader(graph, again.output(), taken);
+  if (reader == TN_NONE || !is_activation_gradient(graph, graph.node(reader)) ||
+      graph.node(reader).input(0) == again.output())
+    return {};
+  std::vector<NodeId> nodes = claim_backward(graph, reader, taken);
+  if (nodes.empty()) return {};
+  const Node norm = graph.node(nodes.back());
+  if (norm.input(1) != again.input(0) || norm.input(2) != again.input(1) ||
+      norm.input(3) != again.input(3) || norm.input(4) != again.input(4) ||
+      norm.attrs().at<double>("epsilon") != again.attrs().at<double>("epsilon")) {
+    return {};
+  }
+  nodes.insert(nodes.begin(), node);
+  return nodes;
+}
+
 }  // namespace
 
 std::vector<NodeId> claim_batch_norm(const Graph& graph, NodeId node,
                                      std::span<const uint8_t> taken) {
-  if (is_supported(graph, graph.node(node), "batch_norm_training") ||
-      is_supported(graph, graph.node(node), "batch_norm_inference")) {
+  if (is_supported(graph, graph.node(node), "batch_norm_training"))
     return claim_with_tail(graph, node, taken);
+  if (is_supported(graph, graph.node(node), "batch_norm_inference")) {
+    const std::vector<NodeId> backward = claim_backward_from_input(graph, node, taken);
+    return backward.empty() ? claim_with_tail(graph, node, taken) : backward;
   }
   return claim_backward(graph, node, taken);
 }
 
 std::unique_ptr<Kernel> prepare_batch_norm(const Machine& machine, const Group& group) {
-  if (group.node().is("batch_norm_training")) return std::make_unique<Training>(machine, group);
-  if (group.node().is("batch_norm_inference")) return std::make_unique<Inference>(machine, group);
   const Node last = group.node(group.nodes().size() - 1);
   if (last.is("batch_norm_backward")) return std::make_unique<Backward>(machine, group, last);
+  if (group.node().is("batch_norm_training")) return std::make_unique<Training>(machine, group);
+  if (group.node().is("batch_norm_inference")) return std::make_unique<Inference>(machine, group);
   return nullptr;
 }
 

@@ -1,5 +1,6 @@
 // Batch norm on channel-blocked tensors. The forward ops take a tail (tail.hpp). The backward op
-// takes what mirrors one: the add that gathers its gradient, and the gradient of the activation.
+// takes what mirrors one: the add that gathers its gradient, and the gradient of the activation,
+// whose input it computes again where the graph does.
 #pragma once
 
 #include <tenon/plugin/backend.hpp>

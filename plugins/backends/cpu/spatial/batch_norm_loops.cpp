@@ -91,7 +91,9 @@ void normalize(const Slab& slab, const float* x, const PerChannel& means, const 
 
 GradientSums gradient_sums(const Slab& slab, const GradientSource& source, const float* x,
                            const float* means, float* g) {
-  const auto [dy, addend, activated, bounds] = source;
+  const auto [dy, addend, activated, bounds, biases, gains] = source;
+  const Block bias = biases ? load(biases, channels_of(slab)) : splat(0);
+  const Block gain = load(gains.data());
   const Block mean = load(means, channels_of(slab));
   const Block min = splat(bounds.min);
   const Block max = splat(bounds.max);
@@ -104,12 +106,13 @@ GradientSums gradient_sums(const Slab& slab, const GradientSource& source, const
     for (int64_t at = run.begin; at < run.end; at += run.step) {
       Block gradient = load(dy + at);
       if (addend) gradient += load(addend + at);
-      if (activated) {
-        const Block y = load(activated + at);
+      const Block centred = load(x + at) - mean;
+      if (activated || biases) {
+        const Block y = activated ? load(activated + at) : centred * gain + bias;
         gradient = hn::IfThenElseZero(hn::AndNot(y >= max, y > min), gradient);
       }
       run_plain += gradient;
-      run_weighted = hn::MulAdd(gradient, load(x + at) - mean, run_weighted);
+      run_weighted = hn::MulAdd(gradient, centred, run_weighted);
       if (g) store(gradient, g + at);
     }
     plain += run_plain;

@@ -30,6 +30,9 @@ struct GradientSource {
   const float* addend = nullptr;     ///< may be null
   const float* activated = nullptr;  ///< may be null
   Bounds bounds{};
+  /// With a bias, (x - mean) gain + bias takes the place of `activated`.
+  const float* bias = nullptr;
+  PerChannel gain{};
 };
 
 struct GradientSums {

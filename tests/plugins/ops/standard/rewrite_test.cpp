@@ -36,6 +36,21 @@ TEST(Rewrites, DropViewsThatChangeNothing) {
   EXPECT_EQ(simplified({3}, [](X x) { return slice(x, {0}, {2}, {3}, {-1}); }), "slice");
 }
 
+TEST(Rewrites, TakeTheGradientOfAnActivationAfterBatchNormFromTheNormsInput) {
+  const std::vector<Input> inputs{{{4, 3, 5}}, {{3}}, {{3}}, {{4, 3, 5}}};
+  const auto norm = [](In x) { return batch_norm_training(x[0], x[1], x[2], 1e-5)[0]; };
+  EXPECT_EQ(simplified(inputs, [&](In x) { return relu_backward(x[3], relu(norm(x))); }),
+            "batch_norm_training batch_norm_inference relu_backward");
+  EXPECT_THAT(
+      simplified(inputs, [&](In x) { return clamp_backward(x[3], clamp(norm(x), 0, 1), 0, 1); }),
+      HasSubstr("inference"));
+  EXPECT_THAT(
+      simplified(inputs, [&](In x) { return clamp_backward(x[3], clamp(norm(x), 0, 1), -1, 2); }),
+      Not(HasSubstr("inference")));
+  EXPECT_THAT(simplified(inputs, [&](In x) { return relu_backward(x[3], relu(norm(x) + x[0])); }),
+              Not(HasSubstr("inference")));
+}
+
 TEST(Rewrites, JoinChainsOfViews) {
   EXPECT_EQ(simplified({2, 6},
                        [](X x) {
