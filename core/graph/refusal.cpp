@@ -26,7 +26,13 @@ std::string breakdown(const Dict& report, const MemoryUse& use, uint64_t minimum
 /// Each is offered only if what it shrinks is a good part of what is missing.
 std::string advice(const Dict& report, const MemoryUse& use, uint64_t missing) {
   std::vector<std::string> ways;
-  if (use.batch_rows > 1 && report.at<uint64_t>("minimum_arena_bytes", 0) >= missing / 4) {
+  // Accumulating keeps a sum as large as the weights.
+  const auto working = report.at<uint64_t>("minimum_arena_bytes", 0);
+  const uint64_t price =
+      use.is_training ? report.at<uint64_t>("variable_bytes", 0) -
+                            std::min(use.state_bytes, report.at<uint64_t>("variable_bytes", 0))
+                      : 0;
+  if (use.batch_rows > 1 && working > price && working - price >= missing / 4) {
     ways.emplace_back(use.is_training
                           ? "a smaller --batch-size with --accumulate needs less working memory"
                           : "a smaller --batch-size needs less working memory");

@@ -28,11 +28,16 @@ bool is_labels(const tn_column& column) { return std::string_view(column.name) =
 
 std::string source_of(const tn_table& table) { return table.source ? table.source : "the data"; }
 
-std::vector<int64_t> rows_of(const tn_table& table) {
+std::span<int64_t> items_in(const Tensor& list) {
+  return {list.mutable_data<int64_t>(), static_cast<size_t>(list.size())};
+}
+
+Tensor numbers_of(RuntimeRef runtime, const tn_table& table) {
   require(table.row_count > 0, source_of(table), " has no rows");
-  std::vector<int64_t> rows(table.row_count);
+  Tensor numbers = Tensor::empty(runtime, DType::int64, {table.row_count});
+  const std::span rows = items_in(numbers);
   std::iota(rows.begin(), rows.end(), 0);
-  return rows;
+  return numbers;
 }
 
 // The standard fixes the generator's output, but not that of std::shuffle.
@@ -65,23 +70,26 @@ Batch arrange(const Graph& model, std::span<const NamedTensor> columns, std::str
 BatchReader::BatchReader(const tn_dataset* dataset, const Graph& model)
     : model_(model), dataset_(received(dataset, "the dataset")) {
   adapt();
-  rows_ = rows_of(table_of(dataset_));
+  numbers_ = numbers_of(model.runtime(), table_of(dataset_));
+  rows_ = items_in(numbers_);
 }
 
 BatchReader::BatchReader(const tn_dataset* dataset, const Graph& model, Split split)
     : model_(model), dataset_(received(dataset, "the dataset")) {
   const tn_table table = table_of(dataset_);
-  rows_ = rows_of(table);
+  numbers_ = numbers_of(model.runtime(), table);
+  rows_ = items_in(numbers_);
   if (split.share > 0) {
     require(table.row_count > 1, source_of(table), " has one row, so none can be held out");
     const int64_t count = std::clamp<int64_t>(
         std::llround(split.share * static_cast<double>(table.row_count)), 1, table.row_count - 1);
     shuffle_rows(rows_, split.seed, -1);
-    left_out_.assign(rows_.end() - count, rows_.end());
-    rows_.resize(table.row_count - count);
+    left_out_ = rows_.last(count);
+    rows_ = rows_.first(table.row_count - count);
     std::ranges::sort(rows_);
     std::ranges::sort(left_out_);
   }
+  if (split.shuffles) order_ = Tensor::empty(model.runtime(), DType::int64, {row_count()});
   if (dataset_.calibrate)
     check(dataset_.calibrate(dataset_.state, model.get(), rows_.data(), rows_.size()));
   adapt();
@@ -102,9 +110,11 @@ BatchReader BatchReader::held_out() const {
   return other;
 }
 
-std::vector<int64_t> BatchReader::epoch_order(bool shuffle, int64_t seed, int64_t epoch) const {
-  std::vector<int64_t> order = rows_;
-  if (shuffle) shuffle_rows(order, seed, epoch);
+std::span<const int64_t> BatchReader::epoch_order(int64_t seed, int64_t epoch) {
+  if (!order_) return rows_;
+  const std::span order = items_in(order_);
+  std::ranges::copy(rows_, order.begin());
+  shuffle_rows(order, seed, epoch);
   return order;
 }
 

@@ -21,6 +21,7 @@ class BatchReader {
   struct Split {
     double share = 0;
     int64_t seed = 0;
+    bool shuffles = false;  ///< each epoch
   };
 
   /// Adapts the dataset to the model, for evaluation.
@@ -35,7 +36,7 @@ class BatchReader {
   /// Ascending, by their numbers in the dataset.
   std::span<const int64_t> rows() const { return rows_; }
   /// In the order of one epoch: the same for the same seed on any machine.
-  std::vector<int64_t> epoch_order(bool shuffle, int64_t seed, int64_t epoch) const;
+  std::span<const int64_t> epoch_order(int64_t seed, int64_t epoch);
   /// Null if there is none.
   const tn_column* label_column() const {
     return label_place_ < columns_.size() ? &columns_[label_place_] : nullptr;
@@ -61,8 +62,10 @@ class BatchReader {
   Graph model_;
   tn_dataset dataset_;
   std::string source_;
-  std::vector<int64_t> rows_;
-  std::vector<int64_t> left_out_;
+  // Tensors, since the numbers of many millions of rows count against a budget.
+  Tensor numbers_;
+  Tensor order_;                        ///< empty unless it shuffles
+  std::span<int64_t> rows_, left_out_;  ///< the two parts of numbers_
   std::vector<tn_column> columns_;
   size_t label_place_ = SIZE_MAX;
   Tensors buffers_;

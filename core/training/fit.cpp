@@ -1,5 +1,7 @@
 #include "training/fit.hpp"
 
+#include <cmath>
+
 #include "graph/refusal.hpp"
 #include "training/identity.hpp"
 #include "training/warnings.hpp"
@@ -9,6 +11,18 @@ namespace {
 
 int64_t divided_up(int64_t count, int64_t size) { return count / size + (count % size ? 1 : 0); }
 
+void check_finite(const Tensors& weights) {
+  for (const Tensor& weight : weights) {
+    const Tensor host = weight.to_host();
+    const bool is_finite = visit_dtype(host.dtype(), [&]<class T>(T) {
+      return std::all_of(host.data<T>(), host.data<T>() + host.size(),
+                         [](T element) { return std::isfinite(element_cast<double>(element)); });
+    });
+    require(is_finite, "the weight ", quote(weight.name()),
+            " is not finite after the last step; try a lower learning rate");
+  }
+}
+
 }  // namespace
 
 Fit::Fit(tn_trainer& trainer, const tn_dataset* dataset, const tn_dataset* held_out)
@@ -16,7 +30,7 @@ Fit::Fit(tn_trainer& trainer, const tn_dataset* dataset, const tn_dataset* held_
       settings_(trainer.settings),
       at_(trainer.position),
       runtime_(trainer.model.runtime()),
-      data_(dataset, trainer.model, {settings_.eval_split, trainer.seed}),
+      data_(dataset, trainer.model, {settings_.eval_split, trainer.seed, settings_.shuffle}),
       stepper_(trainer, {trainer.model, settings_, data_.source(), data_.label_column()}),
       batch_size_(std::min(settings_.batch_size, data_.row_count())) {
   require(!settings_.drop_last || settings_.batch_size <= data_.row_count(), data_.source(),
@@ -83,6 +97,8 @@ void Fit::run() {
   try {
     start();
     while (!is_over() || at_.end_is_due) run_epoch();
+    // No later loss would show what the last update did.
+    if (at_.iteration > 0) check_finite(usual().step.trained);
     notify_of_last_pause();
   } catch (...) {
     tn_error_release(guard([&] { announce_end(); }));
@@ -111,10 +127,8 @@ void Fit::run_epoch() {
   event_.epoch = at_.epoch;
   if (at_.rows_done == 0) notify(TN_ON_EPOCH_START);
   const int64_t number = at_.earlier_epochs + at_.epoch;
-  const std::vector<int64_t> order = data_.epoch_order(settings_.shuffle, trainer_.seed, number);
-  const auto rows_left = [&] {
-    return std::span(order).first(rows_per_epoch_).subspan(at_.rows_done);
-  };
+  const std::span order = data_.epoch_order(trainer_.seed, number);
+  const auto rows_left = [&] { return order.first(rows_per_epoch_).subspan(at_.rows_done); };
   const auto goes_on = [&] { return !rows_left().empty() && !is_over(); };
   data_.expect_training(rows_left(), trainer_.seed, number);
   while (goes_on()) {
@@ -157,6 +171,9 @@ void Fit::end_epoch() {
       stop_if_cancelled();
       throw;
     }
+    const auto loss = figures.at<double>("loss");
+    require(std::isfinite(loss), "the loss on the held-out data is ", loss, " after iteration ",
+            at_.iteration, "; look for such values in the data, or try a lower learning rate");
     notify(TN_ON_EVALUATION, figures);
   }
   notify(TN_ON_EPOCH_END);

@@ -28,14 +28,21 @@ Shape without_ones(ShapeView shape) {
   return rest;
 }
 
-/// What went into a final softmax, log-softmax or sigmoid, which the losses apply themselves.
+/// Whether a softmax along `axis` of `from` is one along the last axis of `to`, its reshaping.
+bool becomes_last(ShapeView from, int64_t axis, ShapeView to) {
+  axis = normalize_axis(axis, std::ssize(from));
+  return !to.empty() && from[axis] == to.back() && element_count(from.subspan(axis + 1)) == 1;
+}
+
+/// What went into a final softmax, log-softmax or sigmoid, which the losses apply themselves. A
+/// squeeze or a flattening may follow it.
 Tensor logits_of(const Tensor& prediction, bool binary) {
-  const Call last = origin_of(prediction);
-  if (binary) return last.is("sigmoid") ? last[0] : prediction;
+  Call last = origin_of(prediction);
+  while (last.is("reshape")) last = origin_of(last[0]);
   const bool normalises =
-      (last.is("softmax") || last.is("log_softmax")) &&
-      normalize_axis(last.attr<int64_t>("axis"), prediction.rank()) == prediction.rank() - 1;
-  return normalises || last.is("sigmoid") ? last[0] : prediction;
+      !binary && (last.is("softmax") || last.is("log_softmax")) &&
+      becomes_last(last[0].extents(), last.attr<int64_t>("axis"), prediction.extents());
+  return normalises || last.is("sigmoid") ? reshape(last[0], prediction.shape()) : prediction;
 }
 
 Tensor count_true(const Tensor& flags) { return sum(cast(flags, DType::int64)); }
@@ -65,6 +72,7 @@ void Objective::check_has_labels(bool has_labels) const {
 }
 
 int64_t Objective::classes(const Tensor& prediction) const {
+  if (loss_ == "binary-cross-entropy") return probabilities;
   return loss_ == "cross-entropy" || loss_ == "next-token" ? prediction.dim(-1) : 0;
 }
 
@@ -162,19 +170,25 @@ void check_label_rows(const Tensor& labels, int64_t classes, std::span<const int
   const std::vector<double> values = labels.values<double>();
   for (size_t index = 0; index < values.size(); ++index) {
     const double label = values[index];
+    const int64_t row = rows[index / (values.size() / rows.size())];
+    if (classes == probabilities) {
+      require(label >= 0 && label <= 1, source, ": the label ", label, " in row ", row,
+              " is out of range: binary-cross-entropy takes 0 to 1");
+      continue;
+    }
     if (label == ignored_label ||
         (label >= 0 && label < static_cast<double>(classes) && label == std::floor(label)))
       continue;
-    fail(TN_INVALID, source, ": the label ", label, " in row ",
-         rows[index / (values.size() / rows.size())], " is out of range: the model has ", classes,
-         " classes, 0 to ", classes - 1);
+    fail(TN_INVALID, source, ": the label ", label, " in row ", row,
+         " is out of range: the model has ", classes, " classes, 0 to ", classes - 1);
   }
 }
 
 void check_labels(const BatchReader& data, int64_t classes) {
   const tn_column* column = data.label_column();
   if (!column || !classes ||
-      (column->has_range && column->smallest >= 0 && column->largest < classes))
+      (column->has_range && column->smallest >= 0 &&
+       column->largest < (classes == probabilities ? 2 : classes)))
     return;
   constexpr int64_t chunk = 256;
   for (int64_t first = 0; first < data.row_count(); first += chunk) {

@@ -17,6 +17,9 @@ struct Score {
   Tensor absolute_error{};
 };
 
+/// In place of a number of classes: the labels lie between 0 and 1.
+inline constexpr int64_t probabilities = -1;
+
 class Objective {
  public:
   /// `source` names the data, whose `labels` may be null.
@@ -33,7 +36,7 @@ class Objective {
   /// Issues the ops. A figure that nothing uses costs nothing.
   Score score(const Tensor& prediction, const Batch& batch) const;
 
-  /// The number of classes that labels must stay under, or 0 if they are not classes.
+  /// The number of classes that labels must stay under; `probabilities`; or 0 if any will do.
   int64_t classes(const Tensor& prediction) const;
 
  private:

@@ -29,7 +29,7 @@ const FlagGroup loss_flags{
     {
         setting("loss", "NAME", "loss",
                 "cross-entropy, next-token, mse, l1, binary-cross-entropy, or output where the "
-                "model computes it (cross-entropy for integer labels, else mse)"),
+                "model computes it (by default, from the labels and the output)"),
         setting("loss-on", "OUTPUT", "loss_on",
                 "The output that the loss is taken from (the first)"),
     }};

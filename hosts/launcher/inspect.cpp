@@ -218,11 +218,42 @@ void print_as_text(const Findings& found) {
   print_section("Plan for " + found.planned, plan_rows(found));
 }
 
+/// Only fit() takes held-out data. Under memory_survey it runs nothing, and states what it needs.
+void add_held_out(Dict& plan, const Trainer& trainer, const Dataset& data,
+                  const Dataset& held_out) {
+  try {
+    trainer.fit(data, &held_out);
+  } catch (const Error& error) {
+    const std::string message = error.what();
+    const std::string words = "needs at least ";
+    const size_t at = message.find(words);
+    if (at == std::string::npos) throw;
+    const int64_t more =
+        std::stoll(message.substr(at + words.size())) - plan.at<int64_t>("minimum_bytes", 0);
+    for (const char* key : {"memory_bytes", "unlimited_bytes", "minimum_bytes"}) {
+      if (plan.has(key)) plan.set(key, plan.at<int64_t>(key) + more);
+    }
+    auto budgets = plan.at<Shape>("budgets", {});
+    for (int64_t& budget : budgets) budget += more;
+    plan.set("budgets", budgets);
+  }
+}
+
 Findings inspect_training(const Arguments& arguments) {
   const Job job(arguments, "inspect");
+  const std::optional<Dataset> held_out = open_held_out(arguments, job.runtime);
   Findings found = survey(job.model);
-  add_plan(found, "a training step",
-           [&] { return Trainer(job.model, job.settings).plan(job.data); });
+  add_plan(found, "a training step", [&] {
+    const Trainer trainer(job.model, job.settings);
+    // A listener may split the step, which takes more memory. Making `metrics` would empty its
+    // file.
+    for (const std::string& spec : arguments.all("listener")) {
+      if (spec_name(spec) != "metrics") trainer.add_listener(spec);
+    }
+    Dict plan = trainer.plan(job.data);
+    if (held_out) add_held_out(plan, trainer, job.data, *held_out);
+    return plan;
+  });
   return found;
 }
 
@@ -247,7 +278,7 @@ Findings inspect_inference(const Arguments& arguments) {
 
 void inspect(const Arguments& given) {
   Arguments arguments = given;
-  arguments.flags.insert(arguments.flags.begin(), {"set", "memory_survey=1", TN_ORIGIN_CALL});
+  arguments.flags.push_back({"set", "memory_survey=1", TN_ORIGIN_CALL});
   const bool has_data = arguments.has("data");
   const Findings found = has_data ? inspect_training(arguments) : inspect_inference(arguments);
   if (arguments.has("json")) {

@@ -52,7 +52,11 @@ Predictions::Predictions(const Graph& model) {
   read(TN_KEY_CLASSES, classes_);
   read(TN_KEY_TARGET_MEAN, mean_);
   read(TN_KEY_TARGET_STD, deviation_);
-  const NodeId last = model.outputs().empty() ? TN_NONE : model.value(model.outputs()[0])->producer;
+  NodeId last = model.outputs().empty() ? TN_NONE : model.value(model.outputs()[0])->producer;
+  constexpr std::string_view reshapes[] = {"reshape", "Reshape", "Squeeze", "Flatten", "Identity"};
+  while (last != TN_NONE && std::ranges::count(reshapes, model.node(last).op()) &&
+         model.node(last).input(0) != TN_NONE)
+    last = model.value(model.node(last).input(0))->producer;
   ends_in_sigmoid_ =
       last != TN_NONE && (model.node(last).op() == "Sigmoid" || model.node(last).is("sigmoid"));
 }

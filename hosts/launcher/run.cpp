@@ -1,5 +1,6 @@
 // tenon run
 #include <chrono>
+#include <optional>
 
 #include "audience.hpp"
 #include "commands.hpp"
@@ -88,17 +89,24 @@ void run(const Arguments& arguments) {
   const bool is_series = files.size() > 1;
   Dict inputs =
       read_inputs(arguments, files.empty() ? arguments.all("input") : std::vector{files[0]}, model);
-  const Session session(
-      with_batch_of(inputs, arguments.has("fetch") ? model.select(arguments.all("fetch")) : model));
+  const Graph selected =
+      with_batch_of(inputs, arguments.has("fetch") ? model.select(arguments.all("fetch")) : model);
+  std::optional<Session> session(std::in_place, selected);
   const Audience audience(runtime, arguments);
 
   const InterruptScope running;
-  Dict outputs = is_series ? Dict() : run_repeatedly(session, inputs, times, audience);
+  Dict outputs = is_series ? Dict() : run_repeatedly(*session, inputs, times, audience);
   for (int64_t index = 0; is_series && index < std::ssize(files); ++index) {
-    if (index > 0) inputs = read_inputs(arguments, {files[index]}, model);
-    gather(run_repeatedly(session, inputs, times, audience), index, std::ssize(files), outputs);
+    if (index > 0) {
+      inputs = {};
+      inputs = read_inputs(arguments, {files[index]}, model);
+    }
+    gather(run_repeatedly(*session, inputs, times, audience), index, std::ssize(files), outputs);
   }
-  if (!audience.empty()) audience.tell_end(session.plan(inputs));
+  if (!audience.empty()) audience.tell_end(session->plan(inputs));
+  // The report gets the memory that the runs had.
+  session.reset();
+  inputs = {};
   report(arguments, model, outputs, files);
 }
 

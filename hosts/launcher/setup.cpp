@@ -1,5 +1,6 @@
 #include "setup.hpp"
 
+#include <filesystem>
 #include <tenon/surgery.hpp>
 
 #include "flags.hpp"
@@ -52,6 +53,21 @@ void check_specs(RuntimeRef runtime, const Arguments& arguments) {
   }
 }
 
+/// These are written from the start, so naming an input would lose it.
+void check_logs(const Arguments& arguments) {
+  std::vector<std::string> read = arguments.all("input");
+  read.push_back(arguments.model);
+  for (const char* flag : {"data", "labels", "eval-data", "eval-labels", "config"})
+    read.push_back(arguments.text(flag));
+  for (const char* flag : {"metrics", "profile"}) {
+    for (const std::string& path : read) {
+      std::error_code absent;
+      if (std::filesystem::equivalent(arguments.text(flag), path, absent))
+        throw UsageError("--", flag, " would overwrite ", path);
+    }
+  }
+}
+
 Dict settings_of(const Arguments& arguments, std::string_view command) {
   arguments.need("data", command);
   if (arguments.has("eval-labels")) arguments.need("eval-data", "--eval-labels");
@@ -95,6 +111,7 @@ Runtime start_runtime(const Arguments& arguments) {
     Runtime runtime({.files = arguments.all("plugin"), .dirs = arguments.all("plugin-dir")});
     for (const Argument& argument : arguments.flags) set_option(runtime, arguments, argument);
     check_specs(runtime, arguments);
+    check_logs(arguments);
     return runtime;
   });
 }
@@ -138,6 +155,12 @@ Graph with_batch_of(const Dict& inputs, const Graph& model) {
 }
 
 std::string spec_name(const std::string& spec) { return spec.substr(0, spec.find(':')); }
+
+std::optional<Dataset> open_held_out(const Arguments& arguments, RuntimeRef runtime) {
+  if (!arguments.has("eval-data")) return std::nullopt;
+  return Dataset(runtime, arguments.text("eval-data"), arguments.text("eval-labels"),
+                 arguments.text("dataset"));
+}
 
 Job::Job(const Arguments& arguments, std::string_view command)
     : settings(settings_of(arguments, command)),

@@ -1,6 +1,7 @@
 // From flags to the runtime, the settings and the files that they name.
 #pragma once
 
+#include <optional>
 #include <tenon/model.hpp>
 #include <tenon/trainer.hpp>
 
@@ -21,6 +22,9 @@ Graph with_batch_of(const Dict& inputs, const Graph& model);
 std::vector<std::string> listener_specs(const Arguments& arguments);
 /// The name that a spec starts with.
 std::string spec_name(const std::string& spec);
+
+/// That of --eval-data.
+std::optional<Dataset> open_held_out(const Arguments& arguments, RuntimeRef runtime);
 
 /// What training, evaluating and planning all start from.
 struct Job {

@@ -66,11 +66,7 @@ void check_flags(const Arguments& arguments) {
 void train(const Arguments& arguments) {
   check_flags(arguments);
   const Job job(arguments, "train");
-  std::optional<Dataset> held_out;
-  if (arguments.has("eval-data")) {
-    held_out.emplace(job.runtime, arguments.text("eval-data"), arguments.text("eval-labels"),
-                     arguments.text("dataset"));
-  }
+  const std::optional<Dataset> held_out = open_held_out(arguments, job.runtime);
   if (arguments.has("save")) check_save(job.model, arguments.text("save"));
 
   Dict outcome;

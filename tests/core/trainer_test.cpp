@@ -210,6 +210,36 @@ TEST_F(TrainerTest, AFinalSoftmaxOrSigmoidIsNotAppliedTwice) {
               expected, 1e-6);
 }
 
+TEST_F(TrainerTest, ASqueezeMayFollowTheFinalSoftmaxOrSigmoid) {
+  const double expected = std::log1p(std::exp(-2.0));
+  const Graph two = model(floats({1, 2}, {0, 0}), [&](const Tensor& x) {
+    return reshape(softmax(reshape(x * w, {2, 1}, 1), 1), {2}, 1);
+  });
+  EXPECT_NEAR(
+      Trainer(two).evaluate(data(floats({1, 2}, {2, 0}), integers({1}, {0}))).at<double>("loss"),
+      expected, 1e-6);
+  const Graph one =
+      model(floats({1, 1}, {0}), [&](const Tensor& x) { return reshape(sigmoid(x * w), {-1}); });
+  const Trainer binary(one, Dict::of("loss", "binary-cross-entropy"));
+  EXPECT_NEAR(binary.evaluate(data(floats({1, 1}, {2}), integers({1}, {1}))).at<double>("loss"),
+              expected, 1e-6);
+  EXPECT_TRUE(fails(
+      [&] {
+        binary.fit(data(floats({2, 1}, {2, 2}), floats({2}, {0.5, -1})));
+      },
+      TN_INVALID, {"label -1 in row 1", "0 to 1"}));
+}
+
+TEST_F(TrainerTest, ALastUpdateThatOverflowsFailsTheRun) {
+  EXPECT_TRUE(fails([&] { w_after(Dict::of("optimizer", "sgd", "lr", 1e38)); }, TN_INVALID,
+                    {"\"w\" is not finite"}));
+  w.assign(floats({1}, {1}));
+  const Dataset rows = three();
+  EXPECT_TRUE(
+      fails([&] { Trainer(line(), Dict::of("optimizer", "sgd", "lr", 1e30)).fit(rows, &rows); },
+            TN_INVALID, {"held-out data is inf"}));
+}
+
 TEST_F(TrainerTest, NextTokenTakesItsLabelsFromTheInput) {
   // Each token predicts the other.
   const Tensor table = Tensor::variable("table", floats({2, 2}, {0, 5, 5, 0}));

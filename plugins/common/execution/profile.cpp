@@ -14,6 +14,10 @@ constexpr size_t most_events = 50'000;
 
 }  // namespace
 
+Profile::Profile(RuntimeRef runtime, std::string path) : runtime_(runtime), path_(std::move(path)) {
+  const AtomicFile trial(path_);
+}
+
 Profile::~Profile() {
   tn_error* error = guard([&] { report(); });
   if (error) tn_log(runtime_.get(), TN_LOG_ERROR, tn_error_message(error));

@@ -17,7 +17,8 @@ class Profile {
     uint64_t bytes_moved;
   };
 
-  Profile(RuntimeRef runtime, std::string path) : runtime_(runtime), path_(std::move(path)) {}
+  /// Fails now if the file plainly cannot be written.
+  Profile(RuntimeRef runtime, std::string path);
   Profile(const Profile&) = delete;
   Profile& operator=(const Profile&) = delete;
   /// Logs a table by kernel, and writes a Chrome trace.

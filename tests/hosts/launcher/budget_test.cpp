@@ -74,6 +74,21 @@ TEST_F(Budgets, InspectGivesTheFreePeakTheMinimumAndTheSlowdownsBetween) {
   EXPECT_THAT(tenon("inspect zoo:cnn" + data), HasSubstr("times as slow"));
 }
 
+TEST_F(Budgets, InspectsMinimumCoversHeldOutDataAndListeners) {
+  const std::string job =
+      "zoo:cnn" + data +
+      " --eval-data images.npy --eval-labels labels.npy --listener sleepy:backward=1";
+  const uint64_t minimum = json::parse(tenon("inspect --json " + job))["plan"]["minimum_bytes"];
+  EXPECT_LE(peak_within("train " + job, minimum), minimum);
+}
+
+TEST_F(Budgets, TheOrderOfManyRowsCounts) {
+  constexpr int64_t rows = 1 << 20;
+  write("many.npz", Dict::of("x", Tensor::filled(runtime, DType::float32, {rows, 2}, 1), TN_LABELS,
+                             Tensor::filled(runtime, DType::int8, {rows}, 1)));
+  EXPECT_GT(stated_need("train model.onnx --data many.npz --steps 1", "4M"), 2U * 8 * rows);
+}
+
 TEST_F(Budgets, AutoIsTakenFromTheMachine) {
   EXPECT_THAT(tenon("train model.onnx --data data.npz --memory-budget auto"), HasSubstr("steps"));
 }

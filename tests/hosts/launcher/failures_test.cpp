@@ -109,6 +109,15 @@ TEST_F(Launcher, UnsupportedOpsAreAllListedWithStatus4) {
   EXPECT_THAT(shell(tenon_line("inspect odd.onnx")).out, HasSubstr("Transmogrify  1  unsupported"));
 }
 
+TEST_F(Launcher, ALogMayNeitherReplaceAnInputNorFailUnnoticed) {
+  const std::string before = read_file(dir / "data.npz");
+  EXPECT_TRUE(
+      refuses("train model.onnx --data data.npz --metrics ./data.npz", 2, {"would overwrite"}));
+  EXPECT_EQ(read_file(dir / "data.npz"), before);
+  EXPECT_TRUE(
+      refuses("run model.onnx --input x.npy --profile absent/p.json", 1, {"absent/p.json"}));
+}
+
 TEST_F(Launcher, AFileThatCannotBeSavedIsRefusedBeforeTraining) {
   EXPECT_TRUE(refuses("train model.onnx --data data.npz --metrics m --save absent/tuned.onnx", 1,
                       {"absent"}));
