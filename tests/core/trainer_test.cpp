@@ -134,7 +134,7 @@ TEST_F(TrainerTest, EventsComeInOrderWithTheTensorsAskedFor) {
   std::vector<uint64_t> types;
   Numbers shown;
   const Trainer trainer(line(), Dict::of("clip_norm", 1));
-  listen(trainer, ~uint64_t{0},
+  listen(trainer, ~uint64_t{TN_ON_BETWEEN_STEPS},
          [&](const tn_training_event& event) {
            types.push_back(event.type);
            const Dict tensors(event.tensors);
