@@ -183,6 +183,18 @@ TEST_P(Interpreter, TensorsOutliveTheProgramsHoldOnTheRuntime) {
   EXPECT_TRUE(released);
 }
 
+TEST_P(Interpreter, ABorrowedBuffersCallbackMayReleaseADeferredTensor) {
+  const std::vector<float> elements(large, 2);
+  const auto release = [](void* tensor) { delete static_cast<Tensor*>(tensor); };
+  Tensor x;
+  check(tn_tensor_borrow(runtime.get(), elements.data(), TN_FLOAT32, &large, 1, release,
+                         new Tensor(-filled(1)), x.out()));
+  x = reshape(x, {2, -1});
+  wait(x);
+  x = {};
+  EXPECT_EQ(usage().live, 0);
+}
+
 class InterpreterOptions : public EagerTest {};
 
 TEST_F(InterpreterOptions, AFallbackIsCountedAndLoggedOnce) {
