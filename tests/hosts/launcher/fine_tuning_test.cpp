@@ -206,6 +206,14 @@ TEST_F(FineTuning, AccumulatingAndResumingKeepToTheSmallestBudget) {
   EXPECT_EQ(read_file(dir / "tight.onnx"), read_file(dir / "free.onnx"));
 }
 
+TEST_F(FineTuning, TheEagerExecutorAccumulatesAndResumesToo) {
+  const std::string words = job + "--executor eager --accumulate 2 --freeze '*embeddings*' ";
+  tenon(words + "--steps 8 --save unbroken.onnx");
+  for (const char* steps : {"3", "8"})
+    tenon(words + "--checkpoint-dir run --resume --save out.onnx --steps " + steps);
+  EXPECT_EQ(read_file(dir / "out.onnx"), read_file(dir / "unbroken.onnx"));
+}
+
 TEST_F(FineTuning, WhatCannotWorkIsRefusedBeforeTraining) {
   EXPECT_TRUE(refuses(job + "--resume", 2, {"--resume", "--checkpoint-dir"}));
   EXPECT_TRUE(refuses(job + "--checkpoint-dir run --checkpoint-every often", 2, {"often"}));

@@ -78,6 +78,21 @@ TEST_F(Photos, GiveTheSameWeightsHoweverTheyAreDecodedAhead) {
   EXPECT_TRUE(read_file(dir / "one.onnx") == read_file(dir / "other.onnx"));
 }
 
+TEST_F(Photos, FineTuneAModelOfOtherClassesInTwoSittings) {
+  tenon(training + "--epochs 3 --save pretrained.onnx");
+  std::filesystem::remove_all(dir / "photos/=iris");
+  const std::string job =
+      "train pretrained.onnx --data photos/ --classes 2 --eval-split 0.2 --batch-size 6 --lr 0.01 "
+      "--memory-budget 4M ";
+  tenon(job + "--epochs 8 --save unbroken.onnx --save-best mine.onnx");
+  const auto top = lines_of(tenon("run mine.onnx --input new.jpg --top 3"));
+  EXPECT_THAT(top, ElementsAre(testing::_, HasSubstr("fern"), HasSubstr("poppy")));
+
+  for (const char* length : {"--steps 4", "--epochs 8"})
+    tenon(job + "--checkpoint-dir run --resume --save resumed.onnx " + length);
+  EXPECT_TRUE(read_file(dir / "resumed.onnx") == read_file(dir / "unbroken.onnx"));
+}
+
 TEST_F(Photos, StopTheRunByNameIfOneIsDamaged) {
   const std::string whole = read_file(dir / "new.jpg");
   dir.write("photos/fern/cut.jpg", whole.substr(0, whole.size() - 100));
