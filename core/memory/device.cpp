@@ -12,9 +12,12 @@ using namespace tenon::core;
 
 namespace {
 
+[[noreturn, gnu::noinline]] void refuse_size(uint64_t bytes) {
+  fail(TN_OUT_OF_MEMORY, "no device has ", byte_text(bytes), " of memory");
+}
+
 void check_size(uint64_t bytes) {
-  if (bytes >= Ledger::anchor)
-    fail(TN_OUT_OF_MEMORY, "no device has ", byte_text(bytes), " of memory");
+  if (bytes >= Ledger::anchor) refuse_size(bytes);
 }
 
 }  // namespace
@@ -56,7 +59,7 @@ tn_device& tn_device::pinned() const { return pinned_ ? *pinned_ : runtime->host
 
 uint64_t tn_device::budget() const { return runtime->options.get("memory_budget").as_int; }
 
-void tn_device::start() {
+[[gnu::noinline]] void tn_device::start() {
   const std::lock_guard lock(starting_);
   if (started_) return;
   const RuntimeRef ref(runtime);
@@ -69,7 +72,8 @@ void tn_device::start() {
 /// After `refusal`, asks again for as long as something can be given up: what queued ops free, what
 /// is cached, and what the interpreter can evict.
 template <class Attempt>
-void tn_device::make_room(uint64_t bytes, tn_error* refusal, Attempt attempt) {
+[[gnu::noinline, gnu::cold]] void tn_device::make_room(uint64_t bytes, tn_error* refusal,
+                                                       Attempt attempt) {
   // Other threads may take what a purge frees, but must not keep this one trying for ever.
   constexpr int most_purges = 100;
   uint64_t frees = UINT64_MAX;  // before the last attempt
@@ -89,12 +93,15 @@ void tn_device::make_room(uint64_t bytes, tn_error* refusal, Attempt attempt) {
   check(refusal);
 }
 
-tn_address tn_device::allocate(uint64_t bytes, tn_stream* stream) {
+[[gnu::flatten]] tn_address tn_device::allocate(uint64_t bytes, tn_stream* stream) {
   check_size(bytes);
   const tn_allocator& policy = allocator();
   tn_address address{};
-  const auto attempt = [&] { return policy.allocate(policy.state, this, bytes, stream, &address); };
-  if (tn_error* refusal = attempt()) make_room(bytes, refusal, attempt);
+  if (tn_error* refusal = policy.allocate(policy.state, this, bytes, stream, &address)) {
+    make_room(bytes, refusal, [this, bytes, stream, &address] {
+      return allocator_->allocate(allocator_->state, this, bytes, stream, &address);
+    });
+  }
   home->add_live(bytes);
   return address;
 }

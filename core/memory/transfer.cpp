@@ -133,10 +133,12 @@ namespace tenon::core {
 
 void check_copy(const tn_buffer* to, uint64_t to_offset, const tn_buffer* from,
                 uint64_t from_offset, uint64_t bytes) {
-  require(given(to, "the target")->holds(to_offset, bytes), "a copy of ", bytes, " bytes to byte ",
-          to_offset, " reaches beyond a buffer of ", to->size);
-  require(given(from, "the source")->holds(from_offset, bytes), "a copy of ", bytes,
-          " bytes from byte ", from_offset, " reaches beyond a buffer of ", from->size);
+  given(to, "the target");
+  given(from, "the source");
+  require(to->holds(to_offset, bytes), "a copy of ", bytes, " bytes to byte ", to_offset,
+          " reaches beyond a buffer of ", to->size);
+  require(from->holds(from_offset, bytes), "a copy of ", bytes, " bytes from byte ", from_offset,
+          " reaches beyond a buffer of ", from->size);
   require(to->is_writable(), "the target of a copy is read-only");
   require(to->device->runtime == from->device->runtime, "the source belongs to another runtime");
 }

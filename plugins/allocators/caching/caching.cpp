@@ -66,16 +66,23 @@ uint64_t excess_over_budget(tn_device* device, uint64_t size) {
 
 class Caching final : public Allocator {
  public:
+  /// The two calls that every tensor makes skip the virtual dispatch.
+  static tn_allocator to_c(std::unique_ptr<Caching> caching) {
+    tn_allocator table = Allocator::to_c(std::move(caching));
+    table.allocate = [](void* state, tn_device* device, uint64_t bytes, tn_stream* stream,
+                        tn_address* address) -> tn_error* {
+      Caching& self = of(state);
+      *address = {self.take_last(block_size(bytes)), 0};
+      return address->memory ? nullptr : self.allocate_slowly(device, bytes, stream, address);
+    };
+    table.free = [](void* state, tn_device* device, tn_address address, uint64_t bytes,
+                    tn_stream* stream) { of(state).free(device, address, bytes, stream); };
+    return table;
+  }
+
   tn_address allocate(tn_device* device, uint64_t bytes, tn_stream* stream) override {
-    const uint64_t size = block_size(bytes);
     std::unique_lock lock(lock_);
-    Bin& bin = bins_[bin_of(size)];
-    if (bin.empty() || bin.back().size != size || bin.back().unused)
-      return {search(device, size, stream, lock), 0};
-    void* memory = bin.back().memory;
-    bin.pop_back();
-    cached_ -= size;
-    return {memory, 0};
+    return {search(device, block_size(bytes), stream, lock), 0};
   }
 
   void free(tn_device* device, tn_address address, uint64_t bytes,
@@ -113,7 +120,25 @@ class Caching final : public Allocator {
   /// Lets a few small sizes take turns without a miss, however little is live.
   static constexpr uint64_t least_slack = 256 << 10;
 
-  [[gnu::noinline]] void* search(tn_device* device, uint64_t size, tn_stream* stream, Lock& lock) {
+  static Caching& of(void* state) { return static_cast<Caching&>(*static_cast<Allocator*>(state)); }
+
+  /// The block that was freed last, if it is of this size and ready; else null.
+  void* take_last(uint64_t size) noexcept {
+    Bin& bin = bins_[bin_of(size)];
+    const std::lock_guard lock(lock_);
+    if (bin.empty() || bin.back().size != size || bin.back().unused) return nullptr;
+    void* memory = bin.back().memory;
+    bin.pop_back();
+    cached_ -= size;
+    return memory;
+  }
+
+  [[gnu::noinline]] tn_error* allocate_slowly(tn_device* device, uint64_t bytes, tn_stream* stream,
+                                              tn_address* address) noexcept {
+    return guard([&] { *address = allocate(device, bytes, stream); });
+  }
+
+  void* search(tn_device* device, uint64_t size, tn_stream* stream, Lock& lock) {
     // The processor writes to host memory at once, whichever stream is to use it later.
     if (tn_device_is_host(device)) stream = nullptr;
     Bin& bin = bins_[bin_of(size)];
