@@ -21,7 +21,8 @@ constexpr uint64_t huge_page = 2 << 20;
 }  // namespace
 
 void* allocate_on_host(uint64_t bytes) noexcept {
-  if (bytes < least_own_mapping) return std::aligned_alloc(TN_ALIGNMENT, round_up(bytes, TN_ALIGNMENT));
+  if (bytes < least_own_mapping)
+    return std::aligned_alloc(TN_ALIGNMENT, round_up(bytes, TN_ALIGNMENT));
   const uint64_t length = round_up(bytes, getpagesize());
   const uint64_t slack = bytes >= huge_page ? huge_page : 0;
   void* mapping =

@@ -11,9 +11,9 @@ typedef struct tn_session tn_session;
 TN_API tn_error* TN_FN(tn_session_create)(tn_graph* model, tn_session** session);
 TN_API void TN_FN(tn_session_release)(tn_session* session);
 
-/* Tensors by name, checked against the model. The key "" stands for a model's only input. The name
- * of any other value puts the tensor in its place, and an input that the outputs do not need may be
- * left out. The outputs are row-major data on the host.
+/* Takes tensors by name, and checks their types and shapes against the model. The key "" stands for
+ * a model's only input. The outputs are row-major data on the host, each under the name that the
+ * model gives it.
  *
  * Here and in training, these inputs follow from the token ids if they are left out:
  * attention_mask (ones), token_type_ids (zeros), position_ids (counting up) and those whose names
@@ -21,9 +21,9 @@ TN_API void TN_FN(tn_session_release)(tn_session* session);
 TN_API tn_error* TN_FN(tn_session_run)(tn_session* session, const tn_dict* inputs,
                                        tn_dict** outputs);
 
-/* Plans such a run, for which placeholders will do, and reports as tn_program.plan does. If shapes
- * or branches depend on the data, the list "data_dependent" names the nodes that were found to;
- * with placeholders the plan then ends at the first. */
+/* Plans such a run, for which placeholders will do, and reports as tn_program.plan does. A memory
+ * budget that is too small is no failure here, as it is for a run: the report then holds
+ * minimum_bytes. */
 TN_API tn_error* TN_FN(tn_session_plan)(tn_session* session, const tn_dict* inputs,
                                         tn_dict** report);
 

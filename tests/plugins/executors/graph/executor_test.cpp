@@ -128,8 +128,7 @@ TEST_F(GraphExecutor, TheArenaHoldsWhatLivesAtOnceAndAGradientGoesWithItsUpdate)
     weights.push_back(Tensor::variable("", x));
     value = gradients.emplace_back(cumsum(value, 0));
   }
-  for (size_t index = 0; index < weights.size(); ++index)
-    weights[index].assign(weights[index] - gradients[index]);
+  for (size_t index = 0; index < weights.size(); ++index) weights[index].assign(-gradients[index]);
   EXPECT_LE(Session(trace.finish()).plan(Dict::of("x", x)).at<int64_t>("arena_bytes"),
             3 * size * 4);
 }

@@ -47,8 +47,8 @@ typedef struct tn_backend {
   const tn_driver* driver; /* NULL if it computes in host memory */
   /* Asked of each node, in order, that is not yet `taken` (a byte for each node). Writes up to
    * TN_MAX_GROUP nodes, `node` first and none taken, or sets `count` to 0 to decline, as it must
-   * for an attribute that it does not know. The group runs where its last node stands, so no node
-   * outside it that comes before that one may read its results. */
+   * for an attribute that it does not know. The group runs once its inputs are there; if it would
+   * need its own results, its nodes are asked for again one by one. */
   tn_error* (*claim)(void* state, tn_graph* graph, tn_node_id node, const uint8_t* taken,
                      tn_node_id* group, uint64_t* count);
   /* Completes `kernel` with tn_fill(). The kernel may outlive the graph. */

@@ -29,8 +29,8 @@ typedef struct tn_program {
   tn_error* (*run)(void* state, const tn_run* run);
   /* Gets ready for inputs of these types and shapes, so that whatever is unsupported is known now.
    * The report holds what the executor can tell of:
-   *   memory_bytes                          what such a run needs in all
-   *   arena_bytes, variable_bytes           the largest parts of that
+   *   memory_bytes, minimum_bytes           what such a run takes, and the least budget for it
+   *   arena_bytes, variable_bytes           the largest parts of what it takes
    *   fallback_ops                          nodes left to reference though another was chosen
    *   recomputed_ops                        nodes that a run computes more than once
    *   node_names, node_ops, node_backends   lists, with an item for each node that runs */
