@@ -43,8 +43,8 @@ TraceFrame::TraceFrame(RuntimeRef runtime) : Frame(runtime.get()) {
 }
 
 TraceFrame::~TraceFrame() {
-  set_recording(false);
-  std::erase(ThreadContext::of(runtime()).traces, this);
+  tn_error_release(guard([&] { set_recording(false); }));
+  tn_error_release(guard([&] { std::erase(ThreadContext::of(runtime()).traces, this); }));
 }
 
 ThreadContext::ThreadContext(tn_runtime* runtime) : id(++runtime->threads_seen), own(runtime) {}

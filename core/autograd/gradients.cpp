@@ -83,6 +83,7 @@ Tensor apart_from(const Tensor& tensor, const Tensor& gradient) {
     return copy_to(settled(tensor), tensor.device());
   Tensor value;
   check(tn_tensor_without_history(gradient.get(), value.out()));
+  value.get()->is_gradient = true;
   return value;
 }
 
@@ -103,6 +104,8 @@ void store_gradient(const Tensor& tensor, const Tensor& gradient, bool add) {
       trace->gradients[tensor.get()] = {tensor, next};
       return;
     }
+    // A gradient outlasts the scope of its pass, as a variable's value does.
+    if (next && tn_workspace_current(runtime)) next = Tensor::variable("", next).snapshot();
     done = runtime->gradients.replace(tensor.get()->autograd, previous, next, thread.id);
   }
 }

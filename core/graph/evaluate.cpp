@@ -40,6 +40,7 @@ Instance<tn_kernel> prepare(const tn_backend& backend, const Graph& graph,
   std::vector<tn_layout> stated;
   std::vector<const tn_layout*> offered;
   stated.reserve(layouts.size());
+  offered.reserve(layouts.size());
   for (const Layout& layout : layouts) offered.push_back(&stated.emplace_back(layout.to_c()));
   const std::vector<uint8_t> invariant(inputs.size(), 0);
   const NodeId node = 0;

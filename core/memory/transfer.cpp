@@ -118,12 +118,18 @@ void gather(const Tensor& to, const Tensor& from) {
 
 /// Data that the caller may write to, with no queued op left that reads it.
 Tensor writable(const Tensor& tensor) {
+  require(!tensor || !tensor.get()->is_gradient,
+          "a stored gradient may share its storage; replace it with set_grad()");
   isolate(tensor);
   Tensor data = data_of(tensor);
   wait_for_queued_ops(data.info().runtime);
   require(data.info().buffer->is_writable(), "the ", data,
           " lies in a mapped file or in borrowed memory, which is read-only");
   check_not_kept(data, "written in place");
+  for (int64_t axis = 0; axis < data.rank(); ++axis) {
+    require(data.dim(axis) < 2 || data.strides()[axis] != 0 || data.size() == 0, "the ", data,
+            " is broadcast, so its elements share memory; make it with zeros() or full()");
+  }
   return data;
 }
 

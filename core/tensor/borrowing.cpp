@@ -5,6 +5,7 @@
 #include <tenon/tensor.hpp>
 
 #include "arguments.hpp"
+#include "memory/placement.hpp"
 
 using namespace tenon;
 using namespace tenon::core;
@@ -75,6 +76,7 @@ Tensor from_dlpack(RuntimeRef runtime, DLManagedTensor& managed) {
 
 struct Exported {
   Tensor data;
+  Kept pin{data};  ///< against collect()
   Shape shape = data.shape();
   Shape strides = row_major_strides(shape);
   DLManagedTensor managed{};
@@ -103,7 +105,7 @@ tn_error* tn_tensor_from_dlpack(tn_runtime* runtime, DLManagedTensor* managed, t
 tn_error* tn_tensor_to_dlpack(tn_tensor* tensor, DLManagedTensor** managed) {
   return guard([&] {
     given(managed, "the result");
-    auto exported = std::make_unique<Exported>(Exported{Tensor(tensor).to_host()});
+    auto exported = std::make_unique<Exported>(Exported{lasting(Tensor(tensor).to_host())});
     const tn_dtype dtype = to_c(exported->data.dtype());
     DLTensor& target = exported->managed.dl_tensor;
     target.data = exported->data.mutable_data();

@@ -46,6 +46,7 @@ struct tn_tensor : tenon::core::Counted<tn_tensor> {
   /// In an alias, which has a history of its own and all else of another tensor: that tensor, which
   /// is neither an alias nor a variable. `info` is a copy of its.
   tenon::Tensor aliased;
+  std::atomic<bool> is_gradient = false;  ///< stored as one, perhaps for several tensors
   tenon::core::AutogradState autograd;
 };
 

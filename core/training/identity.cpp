@@ -75,7 +75,7 @@ int64_t fingerprint_of_data(BatchReader& data, int64_t batch_size) {
       data.row_count(), std::max<int64_t>(most_sampled_bytes / batch_bytes, 1) * batch_size);
   std::vector<int64_t> sample(count);
   for (int64_t index = 0; index < count; ++index)
-    sample[index] = data.rows()[index * (data.row_count() / count)];
+    sample[index] = data.rows()[index * data.row_count() / count];
 
   data.expect_evaluation(sample);
   in_batches(sample, batch_size, [&](std::span<const int64_t> rows) {

@@ -8,7 +8,7 @@ namespace tenon::launcher {
 void train(const Arguments& arguments);
 void run(const Arguments& arguments);
 void evaluate(const Arguments& arguments);
-void inspect(const Arguments& arguments);
+void inspect(const Arguments& given);
 void list_plugins(const Arguments& arguments);
 void list_options(const Arguments& arguments);
 

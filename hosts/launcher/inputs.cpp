@@ -25,12 +25,15 @@ Tensor first_rows(const Tensor& tensor, int64_t rows) {
                       to_shape(tensor.strides()));
 }
 
-bool is_image(const std::string& path) { return has_ending(path, {".jpg", ".jpeg", ".png"}); }
+bool is_image(const std::string& path) {
+  return has_ending(path, {".jpg", ".jpeg", ".jfif", ".png"});
+}
 
 std::vector<std::string> images_under(const std::string& folder) {
   std::vector<std::string> files;
   for (fs::recursive_directory_iterator entry(folder), end; entry != end; ++entry) {
-    if (entry->path().filename().native().starts_with('.')) {
+    const std::string name = entry->path().filename();
+    if (name.starts_with('.') || name == "@eaDir" || name == "__MACOSX") {
       entry.disable_recursion_pending();
     } else if (is_image(entry->path()) && !entry->is_directory()) {
       files.push_back(entry->path());

@@ -63,7 +63,7 @@ void report(const Arguments& arguments, const Graph& model, Dict outputs,
   predictions.restore_units(outputs);
   const int64_t top = arguments.count("top", predictions.names_classes() ? 1 : 0);
   const std::string path = arguments.text("output");
-  if (has_ending(path, {".csv", ".tsv"})) {
+  if (has_ending(path, {".csv", ".tsv", ".tab", ".txt"})) {
     const std::string spec = arguments.text("dataset");
     write_tensors(model.runtime(), path, predictions.columns(outputs, top, files),
                   spec_name(spec) == "csv" ? spec : "csv");

@@ -98,7 +98,7 @@ std::string data_format(const Arguments& arguments) {
 Graph model_for(const Arguments& arguments, RuntimeRef runtime, const Dataset& data) {
   const int64_t classes = arguments.count("classes", 0);
   const Dict sizes = data.sizes();
-  const Graph model =
+  Graph model =
       with_open_batch(load_model(runtime, arguments.model, arguments.text("importer"), sizes));
   if (!classes && !arguments.has("head-at")) return model;
   return with_head(model, classes, arguments.text("head-at"), sizes);
@@ -132,7 +132,7 @@ std::vector<std::string> listener_specs(const Arguments& arguments) {
 
 Graph with_open_batch(const Graph& model) {
   try {
-    const Graph opened = open_batch(model);
+    Graph opened = open_batch(model);
     if (opened.get() != model.get()) {
       model.runtime().log(TN_LOG_INFO, model.source(), " was exported for batches of ",
                           model.value(model.inputs()[0]).shape()[0], ", and now takes any");

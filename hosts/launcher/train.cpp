@@ -1,4 +1,5 @@
 // tenon train
+#include <filesystem>
 #include <optional>
 #include <tenon/plugin/listener.hpp>
 
@@ -53,6 +54,11 @@ std::vector<std::string> with_default_listeners(std::vector<std::string> specs,
 }
 
 void check_flags(const Arguments& arguments) {
+  const auto place = [&](const char* flag) {
+    return std::filesystem::absolute(arguments.text(flag)).lexically_normal();
+  };
+  if (arguments.has("save") && arguments.has("save-best") && place("save") == place("save-best"))
+    throw UsageError("--save would replace the model of --save-best; give them different files");
   if (arguments.has("save-best") && !arguments.has("eval-data") && !arguments.has("eval-split"))
     throw UsageError("--save-best needs --eval-data or --eval-split, to tell which is best");
   if (std::ranges::count(arguments.all("listener"), "checkpoint", spec_name) > 0) return;

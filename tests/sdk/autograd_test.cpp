@@ -1,8 +1,10 @@
 #include <tenon/autograd.hpp>
 #include <tenon/factories.hpp>
+#include <tenon/memory_manager.hpp>
 #include <tenon/model.hpp>
 #include <tenon/nn.hpp>
 #include <tenon/trace.hpp>
+#include <tenon/workspace.hpp>
 #include <thread>
 
 #include "support/library_test.hpp"
@@ -27,6 +29,26 @@ TEST_F(Autograd, TheScopeTurnsBothFlagsOnAndRestoresThem) {
     set_training(true);
   }
   EXPECT_EQ(flags(), "false true");
+}
+
+TEST_F(Autograd, AGradientOutlastsTheWorkspaceOfItsPass) {
+  const Workspace workspace(runtime, {.name = "passes"});
+  for (int pass = 0; pass < 2; ++pass) {
+    const WorkspaceScope scope(workspace);
+    const GradientCollector collector;
+    sum(x * 2).backward();
+  }
+  EXPECT_EQ(x.grad().values<double>(), std::vector<double>(3, 4));
+}
+
+TEST_F(Autograd, WhatSharesItsMemoryCannotBeWrittenInPlace) {
+  const GradientCollector collector;
+  sum(x * x).backward();
+  const Tensor value = tensor({1.0, 2.0}) * 2;
+  const Tensor weight = Tensor::variable("w", value);
+  EXPECT_TRUE(fails([&] { set_to_zero(x.grad()); }, TN_INVALID, {"set_grad"}));
+  EXPECT_TRUE(fails([&] { set_to_zero(value); }, TN_INVALID, {"variable"}));
+  EXPECT_TRUE(fails([&] { copy_into(zeros_like(value), value); }, TN_INVALID, {"broadcast"}));
 }
 
 TEST_F(Autograd, OpeningAScopeWhileAFlagIsOnFailsAndChangesNothing) {

@@ -180,8 +180,16 @@ Tensors Recorder::reissue(const tn_reissue& request) {
        })) {
     step->expect_whole();
     Tensors inputs;
-    for (size_t index = 0; index < step->call.input_count; ++index)
-      inputs.push_back(substitutes[step->operands[index].origin]);
+    for (size_t index = 0; index < step->call.input_count; ++index) {
+      const Origin& origin = step->operands[index].origin;
+      // It may look like a constant only because a backward pass has freed what it came from.
+      if (!origin.step && !is_requested(origin.tensor) && !substitutes.has(origin)) {
+        const auto* known = static_cast<const Origin*>(
+            tn_tensor_history(origin.tensor.get(), static_cast<const Collector*>(this)));
+        if (known && known->step) known->step->expect_whole();
+      }
+      inputs.push_back(substitutes[origin]);
+    }
     const tn_call call = step->call_with(inputs);
     const ModeScope label = labelled(RuntimeRef(call.runtime), step->label.c_str());
     Tensors outputs(call.output_count);

@@ -72,7 +72,7 @@ bool counts_up(const std::vector<std::string>& cells, size_t first) {
 
 bool names_a_total(const Record& row) {
   const std::string_view words[] = {"total", "totals", "grandtotal", "subtotal",
-                                    "sum",   "summe",  "gesamt",     "average"};
+                                    "sum",   "summe",  "gesamt"};
   std::string first = loose(*std::ranges::find_if_not(row.cells, &std::string::empty));
   if (first.ends_with(':')) first.pop_back();
   return std::ranges::count(words, first) > 0;

@@ -17,7 +17,7 @@ struct Example {
 /// In the order of their names, so that every machine numbers them alike.
 struct Folder {
   /// Reads every image's header, and logs what it found and what it passed over.
-  Folder(RuntimeRef runtime, std::string path);
+  Folder(RuntimeRef runtime, std::string folder);
 
   std::string path;
   std::vector<std::string> classes;

@@ -241,6 +241,9 @@ void Interpreter::isolate(const Tensor& tensor) {
   const auto lock = enter();
   worker_.finish();
   const Held storage = storage_of(tensor);
+  require(
+      !storage || !storage->is_variable, "the ", tensor,
+      " is the value of a variable, so it cannot be written in place or collected; assign instead");
   if (!storage || (!storage->maker && storage->readers.empty())) return;
   worker_.call([&, asker = this_thread()] {
     machine_.cut_history(storage, asker);

@@ -100,7 +100,7 @@ class Compiler {
 
   /// A task of one input and one output.
   Form add_move(Task task, ValueId id, const Placement& to) {
-    const Form form = add_output(task, to);
+    Form form = add_output(task, to);
     task.bytes_moved *= 2;
     task.shapes = to_string(placeholder(id));
     result_.tasks.push_back(std::move(task));

@@ -1,4 +1,5 @@
 // The listener `save-best`: keeps the model of the best epoch in a file.
+#include <filesystem>
 #include <tenon/model.hpp>
 #include <tenon/plugin/listener.hpp>
 
@@ -27,7 +28,10 @@ class SaveBest final : public Listener {
   }
 
   Dict save_state() const override { return best_.save_state(); }
-  void load_state(const Dict& saved) override { best_.load_state(saved); }
+  void load_state(const Dict& saved) override {
+    if (std::filesystem::exists(path_)) return best_.load_state(saved);
+    runtime_.log(TN_LOG_WARNING, path_, " is not there, so it gets the best of the epochs to come");
+  }
 
  private:
   RuntimeRef runtime_;

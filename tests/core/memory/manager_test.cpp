@@ -111,7 +111,7 @@ TEST_P(Memory, ACollectionTrimsWhatHasBeenIdleSinceTheLastOne) {
   memory().allocate_buffer(1024);
   manager.gc();
   EXPECT_EQ(memory().usage().cached, 1024);
-  EXPECT_NEAR(manager.gc_statistics().last_time_ms / 1000, std::time(nullptr), 600);
+  EXPECT_NEAR(manager.gc_statistics().last_time_ms / 1000.0, std::time(nullptr), 600);
 }
 
 class Manager : public WithDevice {

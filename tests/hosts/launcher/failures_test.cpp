@@ -35,6 +35,7 @@ TEST_F(Launcher, AWrongCommandLineIsStatus2BeforeAnyFileIsRead) {
       {train + "--batch-size 0", "batch"},
       {train + "--eval-labels y.npy", "--eval-data"},
       {train + "--threads many", "many"},
+      {train + "--eval-split 0.5 --save a.onnx --save-best ./a.onnx", "different files"},
       {train + "--memory-budget lots", "lots"},
       {train + "--backend cpu --backend abacus", "abacus"},
       {train + "--allocator abacus", "abacus"},

@@ -89,8 +89,8 @@ TEST_F(Csv, GivesTheCleanFilesResultForFilesAsPeopleSaveThem) {
       "area;city;price\n500,5;Köln;100.000\n1.500,5;Bonn;300.000\n",
       "sep=;\narea;city;price\n500,5;Köln;100 000 €\n1\u202f500,5;Bonn;300 000 €\n",
       "area|city|price\n5.005E2|Köln|1e5\n1'500.5|Bonn|+300000\n",
-      "\"area\",\"city\",\"price\"\n\"500.5\",\"Köln\",\"$100,000\"\n\"1,500.5\",Bonn,\"3,00,"
-      "000\"\n",
+      cat("\"area\",\"city\",\"price\"\n\"500.5\",\"Köln\",\"$100,000\"\n",
+          "\"1,500.5\",Bonn,\"3,00,000\"\n"),
       " Area , City , price \n 500.5 , \"Köln\" , 100000\n1500.5,Bonn\u00a0,300000\n",
       "Houses; by price\n\nExported:,today,\n" + houses,
       "# a remark\narea,city,price,,\n\n500.5,Köln,100000,,\n,,,,\n1500.5,Bonn,300000\n\n\n",
