@@ -13,8 +13,12 @@ add_library(tenon SHARED
   autograd/history.cpp
   autograd/random.cpp
   graph/builder.cpp
+  graph/cutter.cpp
   graph/evaluate.cpp
+  graph/feeding.cpp
   graph/graph.cpp
+  graph/keys.cpp
+  graph/paths.cpp
   graph/recorder.cpp
   graph/refusal.cpp
   graph/replay.cpp

@@ -21,12 +21,13 @@ struct Stacked {
 struct ThreadState {
   uint64_t runtime_id = 0;
   std::vector<Stacked> stack;
+  std::vector<std::vector<Stacked>> set_aside;
   uint64_t pushes = 0;
   tn_mode mode = sized<tn_mode>();
 
   bool is_idle() const {
-    return stack.empty() && !mode.training && !mode.frozen_batch_norm && !mode.random_state &&
-           !mode.label;
+    return stack.empty() && set_aside.empty() && !mode.training && !mode.frozen_batch_norm &&
+           !mode.random_state && !mode.label;
   }
 };
 
@@ -127,6 +128,18 @@ BuilderScope::BuilderScope(RuntimeRef runtime, Builder& builder)
     : runtime_(runtime), builder_(&builder) {
   const tn_builder table{sizeof table, builder_, apply_own, assign_own};
   check(tn_builder_push(runtime.get(), &table));
+}
+
+BuildersAside::BuildersAside(RuntimeRef runtime)
+    : runtime_(runtime), plain_(runtime, sized<tn_mode>()) {
+  ThreadState& state = state_for(runtime.get());
+  state.set_aside.push_back(std::exchange(state.stack, {}));
+}
+
+BuildersAside::~BuildersAside() {
+  ThreadState& state = state_for(runtime_.get());
+  state.stack = std::move(state.set_aside.back());
+  state.set_aside.pop_back();
 }
 
 Builder* innermost_builder(RuntimeRef runtime) {

@@ -29,6 +29,20 @@ class BuilderScope {
   Builder* builder_;
 };
 
+/// Until the end of the scope the thread has no builders and no mode, so that it can run a program
+/// in the middle of a trace.
+class BuildersAside {
+ public:
+  explicit BuildersAside(RuntimeRef runtime);
+  BuildersAside(const BuildersAside&) = delete;
+  BuildersAside& operator=(const BuildersAside&) = delete;
+  ~BuildersAside();
+
+ private:
+  RuntimeRef runtime_;
+  ModeScope plain_;
+};
+
 /// The one of these that the thread's ops would reach first, or null.
 Builder* innermost_builder(RuntimeRef runtime);
 

@@ -160,6 +160,8 @@ Tensor Recorder::read(const Tensor& tensor) {
   if (!tensor || tensor.is_data()) return tensor;
   if (tensor.is_deferred()) return tensor.to_host();
   if (tensor.is_variable()) return entry_for(tensor).latest;
+  if (tensor.info().kind == TN_TENSOR_LIST)
+    fail(TN_UNSUPPORTED, "a sequence stands where only a tensor can: as an operand or an output");
   require(tensor.get()->symbol.recorder == this, "a ", tensor,
           " has no value here: it is a placeholder, or a symbol of another trace");
   return tensor;

@@ -30,14 +30,12 @@ class Recorder : public Builder {
   void apply(const tn_call& call, std::span<Tensor> outputs) override;
   void assign(const Tensor& variable, const Tensor& value) override;
 
+  /// The elements of one of its symbols, as host data; empty if it cannot tell.
+  virtual Tensor value_of(const Tensor& /*symbol*/) { return {}; }
+
   Graph finish() const;
 
  protected:
-  RuntimeRef runtime() const { return runtime_; }
-  /// For a call whose inputs have been read(), and placeholders from its shape rule.
-  void record(const tn_call& call, std::span<Tensor> outputs);
-
- private:
   struct Record {
     const tn_op* op = nullptr;  ///< null for an observation
     std::string label;
@@ -54,6 +52,17 @@ class Recorder : public Builder {
     Tensor variable;
     Tensor initial, latest;
   };
+
+  RuntimeRef runtime() const { return runtime_; }
+  const std::deque<Record>& records() const { return records_; }
+  const std::vector<Port>& inputs() const { return inputs_; }
+  const std::vector<Port>& outputs() const { return outputs_; }
+  const std::deque<Variable>& variables() const { return variables_; }
+
+  /// For a call whose inputs have been read(), and placeholders from its shape rule.
+  void record(const tn_call& call, std::span<Tensor> outputs);
+
+ private:
   class Writer;
 
   Tensor make_symbol(const Tensor& like);

@@ -1,4 +1,6 @@
 // Issuing a graph's nodes again. Specialising and lowering are replays into a simplifier.
+#include "graph/replay.hpp"
+
 #include <map>
 
 #include "arguments.hpp"
@@ -33,6 +35,7 @@ class Replay {
   Tensors run() {
     for (const NodeId id : needed_nodes()) issue_node(id);
     if (!unsupported_.empty()) report_unsupported();
+    if (cancelled_) std::rethrow_exception(cancelled_);
 
     // All that escapes is what it was before any update.
     const tn_graph_info& info = graph_.info();
@@ -91,14 +94,17 @@ class Replay {
     }
     const tn_op* op = lookup_op(graph_.runtime(), node.domain(), node.op(), node->version);
     if (!op) return note_unsupported(node, {});
-    if (!inputs) return;
+    if (!check_subgraphs(node) || !inputs) return;
 
     const tn_call call{
         sizeof call,    graph_.runtime().get(), op, node->version, node->attrs, handles(*inputs),
         inputs->size(), node->output_count};
     Tensors outputs(call.output_count);
     try {
-      const ModeScope label = labelled(graph_.runtime(), node->name);
+      // In a subgraph, a node without a name goes by that of the node around it.
+      const char* outer = current_mode(graph_.runtime()).label;
+      const ModeScope label =
+          labelled(graph_.runtime(), *node->name || !outer ? node->name : outer);
       check((lowered_[id] ? tn_lower : tn_apply)(&call, out_handles(outputs)));
       for (size_t index = 0; index < outputs.size(); ++index) {
         if (!is_needed(node.output(index))) continue;
@@ -107,9 +113,32 @@ class Replay {
       }
     } catch (const Error& error) {
       if (error.code() == TN_UNSUPPORTED) return note_unsupported(node, error.what());
+      // As when a value is not to be had. The other nodes may yet have something to report.
+      if (error.code() == TN_CANCELLED) return void(cancelled_ = std::current_exception());
       fail(error.code(), graph_.source(), ": node ", *node->name ? quote(node->name) : cat(id),
            " (", node.op(), "): ", error.what());
     }
+  }
+
+  /// Notes the ops that no plugin has in a node's subgraphs, whether or not they would be reached.
+  bool check_subgraphs(const Node& node) {
+    bool are_known = true;
+    const Dict attrs = node.attrs();
+    for (size_t index = 0; index < attrs.size(); ++index) {
+      const tn_entry& entry = attrs.entry(index);
+      if (entry.kind != TN_ENTRY_GRAPH) continue;
+      for (tn_graph* handle : std::span(static_cast<tn_graph* const*>(entry.items), entry.count)) {
+        const Graph subgraph(handle);
+        for (NodeId id = 0; id < subgraph.node_count(); ++id) {
+          const Node inner = subgraph.node(id);
+          are_known &= check_subgraphs(inner);
+          if (lookup_op(graph_.runtime(), inner.domain(), inner.op(), inner->version)) continue;
+          note_unsupported(inner, {});
+          are_known = false;
+        }
+      }
+    }
+    return are_known;
   }
 
   void note_unsupported(const Node& node, const std::string& reason) {
@@ -134,6 +163,7 @@ class Replay {
   std::vector<uint32_t> reads_left_;
   std::vector<bool> lowered_;
   std::map<std::string, std::vector<std::string>> unsupported_;  ///< the nodes for each cause
+  std::exception_ptr cancelled_;
 };
 
 std::span<const Tensor> inputs_of(const Graph& graph, tn_tensor* const* inputs) {
@@ -144,19 +174,30 @@ std::span<const Tensor> inputs_of(const Graph& graph, tn_tensor* const* inputs) 
 Graph simplified(const Graph& graph, std::span<const Tensor> examples,
                  Simplifier::Rewriting rewriting, std::span<const NodeId> lowered = {}) {
   Simplifier simplifier(graph.runtime(), rewriting);
-  Tensors inputs;
-  for (const Tensor& example : examples)
-    inputs.push_back(
-        simplifier.add_input(graph.value(graph.inputs()[inputs.size()]).name(), example));
-  const Tensors outputs = Replay(graph, inputs, lowered).run();
-  for (size_t index = 0; index < outputs.size(); ++index)
-    simplifier.add_output(graph.info().output_names[index], outputs[index]);
+  replay_into(simplifier, graph, examples, lowered);
   Graph result = simplifier.finish();
   result.metadata().merge(graph.metadata());
   return result;
 }
 
 }  // namespace
+
+void tenon::core::replay_into(Recorder& recorder, const Graph& graph,
+                              std::span<const Tensor> examples, std::span<const NodeId> lowered) {
+  Tensors inputs;
+  for (const Tensor& example : examples)
+    inputs.push_back(
+        recorder.add_input(graph.value(graph.inputs()[inputs.size()]).name(), example));
+  const Tensors outputs = Replay(graph, inputs, lowered).run();
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    const char* name = graph.info().output_names[index];
+    if (outputs[index].info().kind == TN_TENSOR_LIST) {
+      fail(TN_UNSUPPORTED, graph.source(), ": the output ", quote(name),
+           " is a sequence or an empty optional, but a run gives only tensors");
+    }
+    recorder.add_output(name, outputs[index]);
+  }
+}
 
 tn_error* tn_graph_replay(tn_graph* graph, tn_tensor* const* inputs, tn_tensor** outputs) {
   return guard([&] {

@@ -1,16 +1,23 @@
+#include <list>
 #include <mutex>
 
 #include "arguments.hpp"
-#include "graph/execution.hpp"
+#include "graph/feeding.hpp"
+#include "graph/paths.hpp"
 #include "graph/refusal.hpp"
 #include "graph/usual_inputs.hpp"
 
 using namespace tenon;
 using namespace tenon::core;
 
-struct tn_session {
-  explicit tn_session(tn_graph* graph)
-      : model(graph), executor(start_executor(model.runtime())), program(*executor.get(), model) {}
+namespace {
+
+constexpr size_t most_variants = 16;
+
+/// The model, as it runs from tensors of these names.
+struct Variant {
+  Variant(const Graph& whole, const tn_executor& executor, std::vector<std::string> given_names)
+      : names(std::move(given_names)), model(fed_with(whole, names)), program(executor, model) {}
 
   Tensors in_order(const Dict& inputs) const {
     std::vector<NamedTensor> offered;
@@ -27,7 +34,7 @@ struct tn_session {
     return ordered;
   }
 
-  Tensors run(const Tensors& inputs) const {
+  Tensors run(const Tensors& inputs) {
     if (surveys) check_budget(model, program.plan(inputs));
     try {
       return program.run(inputs);
@@ -38,11 +45,30 @@ struct tn_session {
     }
   }
 
+  const std::vector<std::string> names;
   const Graph model;
   const bool surveys = model.runtime().option("memory_survey").as_int != 0;
+  ModelProgram program;
+};
+
+}  // namespace
+
+struct tn_session {
+  explicit tn_session(tn_graph* graph) : model(graph), executor(start_executor(model.runtime())) {}
+
+  Variant& variant_for(const Dict& inputs) {
+    std::vector<std::string> names = inputs.keys();
+    std::ranges::sort(names);
+    const auto found = std::ranges::find(variants, names, &Variant::names);
+    if (found != variants.end()) return *found;
+    if (variants.size() == most_variants) variants.pop_front();
+    return variants.emplace_back(model, *executor.get(), std::move(names));
+  }
+
+  const Graph model;
   std::mutex turn;
   const Instance<tn_executor> executor;
-  const LoadedProgram program;
+  std::list<Variant> variants;
 };
 
 tn_error* tn_session_create(tn_graph* model, tn_session** session) {
@@ -58,7 +84,8 @@ tn_error* tn_session_run(tn_session* session, const tn_dict* inputs, tn_dict** o
   return guard([&] {
     given(outputs, "the result");
     const std::lock_guard lock(given(session, "the session")->turn);
-    const Tensors results = session->run(session->in_order(Dict(inputs)));
+    Variant& variant = session->variant_for(Dict(inputs));
+    const Tensors results = variant.run(variant.in_order(Dict(inputs)));
     Dict named;
     for (size_t index = 0; index < results.size(); ++index)
       named.set(session->model.info().output_names[index], results[index]);
@@ -70,6 +97,7 @@ tn_error* tn_session_plan(tn_session* session, const tn_dict* inputs, tn_dict** 
   return guard([&] {
     given(report, "the result");
     const std::lock_guard lock(given(session, "the session")->turn);
-    *report = session->program.plan(session->in_order(Dict(inputs))).detach();
+    Variant& variant = session->variant_for(Dict(inputs));
+    *report = variant.program.plan(variant.in_order(Dict(inputs))).detach();
   });
 }

@@ -1,8 +1,7 @@
 #include "graph/simplifier.hpp"
 
-#include <cstring>
-
 #include "graph/evaluate.hpp"
+#include "graph/keys.hpp"
 #include "runtime.hpp"
 
 namespace tenon::core {
@@ -10,49 +9,16 @@ namespace {
 
 // Larger results are left to the executor, which computes them once, and on a fast backend.
 constexpr int64_t most_folded_elements = 1 << 16;
-constexpr int64_t most_merged_bytes = 1 << 10;
 constexpr int deepest_rewrite = 200;
-
-template <class T>
-void append_bytes(std::string& key, const T* items, size_t count = 1) {
-  key.append(reinterpret_cast<const char*>(&count), sizeof count);
-  if (count) key.append(reinterpret_cast<const char*>(items), count * sizeof(T));
-}
-
-/// Equal for calls that give the same results.
-std::string key_of(const tn_call& call) {
-  std::string key;
-  const int64_t version = Call(&call).version();
-  append_bytes(key, &call.op);
-  append_bytes(key, &version);
-  append_bytes(key, &call.output_count);
-  append_bytes(key, call.inputs, call.input_count);
-  const Dict attrs(call.attrs);
-  for (size_t index = 0; index < attrs.size(); ++index) {
-    const tn_entry& entry = attrs.entry(index);
-    key += cat(entry.key, '\0', entry.kind, entry.is_list, ' ');
-    if (entry.kind == TN_ENTRY_STRING) {
-      for (const char* text : std::span(static_cast<const char* const*>(entry.items), entry.count))
-        append_bytes(key, text, std::strlen(text));
-    } else {
-      const size_t item =
-          entry.kind == TN_ENTRY_INT || entry.kind == TN_ENTRY_FLOAT ? 8 : sizeof(void*);
-      append_bytes(key, static_cast<const char*>(entry.items), entry.count * item);
-    }
-  }
-  return key;
-}
 
 }  // namespace
 
 /// Small constants with equal contents become one tensor.
 Tensor Simplifier::canonical(const Tensor& tensor) {
   Tensor operand = read(tensor);
-  if (!operand || !operand.is_data() || operand.bytes() > most_merged_bytes) return operand;
+  if (!operand || !operand.is_data() || operand.bytes() > most_compared_bytes) return operand;
   operand = operand.to_host();
-  std::string key = to_string(operand);
-  append_bytes(key, static_cast<const char*>(operand.data()), operand.bytes());
-  return constants_.try_emplace(std::move(key), operand).first->second;
+  return constants_.try_emplace(key_of(operand), operand).first->second;
 }
 
 void Simplifier::apply(const tn_call& call, std::span<Tensor> outputs) {

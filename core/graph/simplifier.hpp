@@ -6,13 +6,17 @@
 
 namespace tenon::core {
 
-class Simplifier final : public Recorder {
+class Simplifier : public Recorder {
  public:
   enum class Rewriting { off, on };
 
   Simplifier(RuntimeRef runtime, Rewriting rewriting) : Recorder(runtime), rewriting_(rewriting) {}
 
   void apply(const tn_call& call, std::span<Tensor> outputs) override;
+
+ protected:
+  /// No later call is merged with one so far.
+  void forget_calls() { seen_ = decltype(seen_)(); }
 
  private:
   Tensor canonical(const Tensor& tensor);

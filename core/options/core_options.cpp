@@ -74,6 +74,8 @@ void declare_core_options(OptionRegistry& registry) {
        "What runs eager ops; none computes each at once on the reference backend"},
       {"log_level", TN_OPTION_STRING, "info", "The least that is logged", 0,
        "debug|info|warning|error"},
+      {"max_loop_turns", TN_OPTION_INT, "10000", "The most turns that a loop in a model may take",
+       TN_OPTION_POSITIVE},
       {"memory_survey", TN_OPTION_BOOL, "0",
        "Loads and plans whatever the budget, and ends a run before its first step with the least "
        "budget that works"},

@@ -1,6 +1,7 @@
 #include "tensor/tensor.hpp"
 
 #include "arguments.hpp"
+#include "graph/recorder.hpp"
 #include "memory/buffer.hpp"
 
 using namespace tenon;
@@ -132,9 +133,12 @@ tn_device* tn_tensor_device(tn_tensor* tensor) {
 tn_error* tn_tensor_to_device(tn_tensor* tensor, tn_device* device, tn_tensor** data) {
   return guard([&] {
     given(data, "the result");
-    const Tensor value = present_value(Tensor(given(tensor, "the tensor")));
+    Tensor value = present_value(Tensor(given(tensor, "the tensor")));
     require(given(device, "the device")->runtime == value.info().runtime,
             "the device belongs to another runtime");
+    if (Recorder* recorder = value.get()->symbol.recorder) {
+      if (Tensor found = recorder->value_of(value)) value = std::move(found);
+    }
     if (!value.has_value())
       fail(TN_UNSUPPORTED, "it needs the value of a ", value,
            " that is known only when the model runs");

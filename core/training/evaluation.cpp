@@ -5,23 +5,39 @@
 #include "graph/refusal.hpp"
 
 namespace tenon::core {
+namespace {
+
+constexpr size_t most_scorers = 64;
+
+}  // namespace
 
 Evaluation::Evaluation(const Graph& model, const Settings& settings, const tn_executor& executor,
                        BatchReader data)
-    : data_(std::move(data)),
+    : executor_(executor),
+      data_(std::move(data)),
       objective_(model, settings, data_.source(), data_.label_column()),
+      model_(model),
+      paths_(model.select({objective_.prediction()}), sized<tn_mode>(), executor,
+             Cutter::Extent::needed),
       batch_size_(std::min(settings.batch_size, data_.row_count())) {
-  prepare(model, executor, batch_size_);
-  if (const int64_t rest = data_.row_count() % batch_size_) prepare(model, executor, rest);
+  scorer_for(example(batch_size_), batch_size_);
+  if (const int64_t rest = data_.row_count() % batch_size_) scorer_for(example(rest), rest);
   check_labels(data_, classes_);
 }
 
-void Evaluation::prepare(const Graph& model, const tn_executor& executor, int64_t rows) {
-  const ModeScope inference(model.runtime(), sized<tn_mode>());
-  const Batch example = data_.blank(rows);
-  const Graph forward = model.select({objective_.prediction()}).specialize(example.inputs);
+const Batch& Evaluation::example(int64_t rows) {
+  const Batch& blank = data_.blank(rows);
+  return paths_.needs_values(blank.inputs) ? data_.read(data_.rows().first(rows)) : blank;
+}
 
-  Trace trace(model.runtime());
+const Evaluation::Scorer& Evaluation::scorer_for(const Batch& example, int64_t rows) {
+  const ModeScope inference(model_.runtime(), sized<tn_mode>());
+  const Graph forward = paths_.specialize(example.inputs);
+  const std::pair key{rows, forward.get()};
+  if (const auto found = scorers_.find(key); found != scorers_.end()) return found->second;
+  if (scorers_.size() == most_scorers) scorers_.clear();
+
+  Trace trace(model_.runtime());
   const Batch batch = trace_batch(trace, example);
   const Tensor prediction = forward.replay(batch.inputs)[0];
   const Score score = objective_.score(prediction, batch);
@@ -32,16 +48,18 @@ void Evaluation::prepare(const Graph& model, const tn_executor& executor, int64_
   if (score.squared_error) trace.output("squared_error", score.squared_error);
   if (score.absolute_error) trace.output("absolute_error", score.absolute_error);
 
-  Scorer& scorer = scorers_[rows];
+  Scorer scorer;
+  scorer.forward = forward;
   scorer.graph = trace.finish();
-  scorer.graph.metadata().set("source", model.source());
-  scorer.program = LoadedProgram(executor, scorer.graph);
+  scorer.graph.metadata().set("source", model_.source());
+  scorer.program = LoadedProgram(executor_, scorer.graph);
   scorer.program.plan(flatten(example));
+  return scorers_.emplace(key, std::move(scorer)).first->second;
 }
 
 void Evaluation::check_budget(const Graph& model) {
-  core::check_budget(model,
-                     scorers_.at(batch_size_).program.plan(flatten(data_.blank(batch_size_))),
+  const Batch& batch = example(batch_size_);
+  core::check_budget(model, scorer_for(batch, batch_size_).program.plan(flatten(batch)),
                      {.batch_rows = batch_size_});
 }
 
@@ -52,8 +70,9 @@ Dict Evaluation::run(const Cancellation& cancellation) {
     cancellation.throw_if_requested();
     const std::span rows =
         data_.rows().subspan(first, std::min(batch_size_, data_.row_count() - first));
-    const Scorer& scorer = scorers_.at(std::ssize(rows));
-    const Tensors outputs = scorer.program.run(flatten(data_.read(rows)));
+    const Batch& batch = data_.read(rows);
+    const Scorer& scorer = scorer_for(batch, std::ssize(rows));
+    const Tensors outputs = scorer.program.run(flatten(batch));
     const double count = outputs[1].item();
     for (size_t index = 0; index < outputs.size(); ++index) {
       // Counts are sums already, and the rest are means.

@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "graph/execution.hpp"
+#include "graph/paths.hpp"
 #include "training/cancellation.hpp"
 #include "training/objective.hpp"
 
@@ -25,15 +25,21 @@ class Evaluation {
   struct Scorer {
     Graph graph;  ///< its outputs are named after the fields of Score
     LoadedProgram program;
+    Graph forward;  ///< its address is in the key
   };
 
-  void prepare(const Graph& model, const tn_executor& executor, int64_t rows);
+  const Batch& example(int64_t rows);
+  const Scorer& scorer_for(const Batch& batch, int64_t rows);
 
+  const tn_executor& executor_;
   BatchReader data_;
   Objective objective_;
+  Graph model_;
+  Paths paths_;
   int64_t batch_size_;
   int64_t classes_ = 0;
-  std::map<int64_t, Scorer> scorers_;  ///< by the rows in a batch
+  /// By the rows in a batch and the path that it takes.
+  std::map<std::pair<int64_t, const tn_graph*>, Scorer> scorers_;
 };
 
 }  // namespace tenon::core

@@ -63,6 +63,13 @@ Fit::Fit(tn_trainer& trainer, const tn_dataset* dataset, const tn_dataset* held_
   }
   // Asked last, since the programs share the memory.
   report_ = stepper_.report(usual(), data_.blank(batch_size_));
+  if (varies_) report_.set(data_dependent_key, stepper_.data_dependent_nodes());
+}
+
+void Fit::prepare(int64_t rows) {
+  varies_ |= stepper_.needs_values(data_.blank(rows));
+  prepared_[rows] =
+      stepper_.prepare(varies_ ? data_.read(data_.rows().first(rows)) : data_.blank(rows));
 }
 
 Fit::~Fit() {
@@ -151,7 +158,7 @@ void Fit::run_step(std::span<const int64_t> rows) {
     const Batch& batch = data_.read(rows.first(event_.rows));
     event_.data_milliseconds +=
         std::chrono::duration<double, std::milli>(Clock::now() - asked).count();
-    stepper_.run(*prepared_.at(event_.rows), batch, event_);
+    stepper_.run(*(varies_ ? stepper_.prepare(batch) : prepared_.at(event_.rows)), batch, event_);
     rows = rows.subspan(event_.rows);
   }
   stepper_.finish_step(event_);

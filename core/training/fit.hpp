@@ -23,7 +23,7 @@ class Fit {
  private:
   const Stepper::Prepared& usual() const { return *prepared_.at(batch_size_); }
   int64_t trained_elements() const;
-  void prepare(int64_t rows) { prepared_[rows] = &stepper_.prepare(data_.blank(rows)); }
+  void prepare(int64_t rows);
 
   void start();
   bool is_over() const { return trainer_.stop || at_.iteration >= event_.total_iterations; }
@@ -48,7 +48,9 @@ class Fit {
   int64_t batch_size_;
   int64_t rows_per_step_ = 0;
   int64_t rows_per_epoch_ = 0;
-  std::map<int64_t, const Stepper::Prepared*> prepared_;  ///< by the rows in a batch
+  std::map<int64_t, std::shared_ptr<const Stepper::Prepared>>
+      prepared_;         ///< by the rows in a batch
+  bool varies_ = false;  ///< each batch has a step of its own, and those serve only for the report
   std::optional<Evaluation> evaluation_;
   Dict report_;
   tn_training_event event_ = sized<tn_training_event>();

@@ -58,7 +58,7 @@ Tensors Optimizer::trainable(const Graph& forward) {
 }
 
 void Optimizer::clip(std::span<Tensor> gradients) const {
-  if (settings_.clip_norm == 0) return;
+  if (settings_.clip_norm == 0 || gradients.empty()) return;
   const ModeScope label = labelled(gradients[0].runtime(), "clipping");
   Tensor squares;
   for (const Tensor& gradient : gradients) {

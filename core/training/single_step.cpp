@@ -66,13 +66,13 @@ double step(tn_trainer& trainer, const Dict& named) {
   }
   Stepper& stepper = *trainer.own_batches;
   stepper.objective().check_has_labels(static_cast<bool>(batch.labels));
-  const Stepper::Prepared& prepared = stepper.prepare(batch);
-  if (batch.labels && prepared.step.classes) {
+  const auto prepared = stepper.prepare(batch);
+  if (batch.labels && prepared->step.classes) {
     std::vector<int64_t> rows(event.rows);
     std::iota(rows.begin(), rows.end(), 0);
-    check_label_rows(batch.labels, prepared.step.classes, rows, source);
+    check_label_rows(batch.labels, prepared->step.classes, rows, source);
   }
-  stepper.run(prepared, batch, event);
+  stepper.run(*prepared, batch, event);
   if (stepper.batches_in_step() == trainer.settings.accumulate) stepper.finish_step(event);
   return stepper.latest_loss();
 }

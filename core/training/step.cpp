@@ -11,8 +11,8 @@ namespace {
 /// After a failure, the trace's end closes the scope.
 class Recording {
  public:
-  Recording(const std::string& collector, const Tensors& weights)
-      : runtime_(weights.at(0).runtime()), weights_(weights) {
+  Recording(RuntimeRef runtime, const std::string& collector, const Tensors& weights)
+      : runtime_(runtime), weights_(weights) {
     requests_.reserve(weights.size());
     check(tn_gradient_scope_open(runtime_.get(), collector.c_str()));
     for (const Tensor& weight : weights)
@@ -29,6 +29,7 @@ class Recording {
   Tensors gradients_of(const Tensor& head) const {
     tn_gradient_scope_close(runtime_.get());
     Tensors gradients(weights_.size());
+    if (gradients.empty()) return gradients;
     check(tn_gradients(head.get(), nullptr, handles(weights_), weights_.size(), 0,
                        out_handles(gradients)));
     return gradients;
@@ -55,12 +56,10 @@ std::vector<std::string> wanted_activations(const Graph& model, const Listeners&
 
 /// From the batch to the loss, the number of its terms, and the step's activations. It is
 /// simplified before it is differentiated, so that composites bring their own gradients.
-Graph scored_forward(const StepParts& parts, const Batch& example, StepGraph& step) {
+Graph scored_forward(const StepParts& parts, const Batch& example, const Graph& forward,
+                     StepGraph& step) {
   const Objective& objective = parts.objective;
   const ModeScope training(parts.model.runtime(), parts.mode);
-  std::vector<std::string> fetched{objective.prediction()};
-  fetched.insert(fetched.end(), step.activations.begin(), step.activations.end());
-  const Graph forward = parts.model.select(fetched).specialize(example.inputs);
 
   Trace trace(forward.runtime());
   const Batch batch = trace_batch(trace, example);
@@ -139,17 +138,24 @@ uint64_t GradientSums::bytes() const {
   return total;
 }
 
-StepGraph build_step(const StepParts& parts, const Batch& example) {
+Graph with_step_outputs(const StepParts& parts) {
+  std::vector<std::string> fetched = wanted_activations(parts.model, parts.listeners);
+  fetched.insert(fetched.begin(), parts.objective.prediction());
+  return parts.model.select(fetched);
+}
+
+StepGraph build_step(const StepParts& parts, const Batch& example, const Graph& path,
+                     bool is_one_of_several) {
   const Graph& model = parts.model;
   const RuntimeRef runtime = model.runtime();
   const auto expect_weights = [&](const Tensors& tensors) {
-    require(!tensors.empty(), model.source(),
+    require(!tensors.empty() || is_one_of_several, model.source(),
             ": the loss depends on no weight that can be trained");
   };
 
   StepGraph step;
   step.activations = wanted_activations(model, parts.listeners);
-  const Graph forward = scored_forward(parts, example, step);
+  const Graph forward = scored_forward(parts, example, path, step);
   const Tensors weights = parts.optimizer.trainable(forward);
   expect_weights(weights);
 
@@ -158,7 +164,7 @@ StepGraph build_step(const StepParts& parts, const Batch& example) {
   const Batch batch = trace_batch(trace, example);
   const ScheduleInputs schedule(trace, runtime);
 
-  const Recording recording(parts.collector, weights);
+  const Recording recording(runtime, parts.collector, weights);
   const Tensors values = forward.replay(flatten(batch));
   const Tensor& loss = values[0];
   trace.output("loss", loss);

@@ -43,10 +43,17 @@ struct StepParts {
   GradientSums* sums;  ///< null unless a step has several batches
 };
 
-/// For batches like `example`. The graph takes the batch, the rate (float32) and the step's number
+/// The model, with the prediction and the activations that listeners want as its outputs.
+Graph with_step_outputs(const StepParts& parts);
+
+/// For batches like `example`, for which `path` is with_step_outputs() specialised under the mode.
+/// If it is one of several, it need not have a weight of its own.
+///
+/// The graph takes the batch, the rate (float32) and the step's number
 /// (int64, from 1), and gives the loss. With sums it adds to them in place of the update, and also
 /// gives the number of the loss's terms.
-StepGraph build_step(const StepParts& parts, const Batch& example);
+StepGraph build_step(const StepParts& parts, const Batch& example, const Graph& path,
+                     bool is_one_of_several);
 
 /// The update from the sums. It takes the number of all their terms (float32), the rate and the
 /// step's number.

@@ -59,14 +59,28 @@ Tensors Stepper::inputs_for(const Batch& batch) const {
   return inputs;
 }
 
-const Stepper::Prepared& Stepper::prepare(const Batch& example) {
+Paths& Stepper::paths() {
   // A listener that was added since may want to see more.
-  std::string key = cat(flatten(example), trainer_.listeners.size());
+  if (!paths_ || listener_count_ != trainer_.listeners.size()) {
+    listener_count_ = trainer_.listeners.size();
+    paths_.emplace(with_step_outputs(parts()), mode_, *trainer_.executor.get(),
+                   Cutter::Extent::needed);
+  }
+  return *paths_;
+}
+
+bool Stepper::needs_values(const Batch& example) { return paths().needs_values(example.inputs); }
+
+std::shared_ptr<const Stepper::Prepared> Stepper::prepare(const Batch& example) {
+  // Finding the path updates nothing, so the step draws the same dropout masks again.
+  const Graph path = paths().specialize(example.inputs);
+  const std::string key = cat(flatten(example), reinterpret_cast<uintptr_t>(path.get()));
   if (const auto found = prepared_.find(key); found != prepared_.end()) return found->second;
   if (prepared_.size() == most_prepared) prepared_.clear();
 
   Prepared prepared;
-  prepared.step = build_step(parts(), example);
+  prepared.path = path;
+  prepared.step = build_step(parts(), example, path, !paths().askers().empty());
   prepared.program = LoadedProgram(*trainer_.executor.get(), prepared.step.graph);
   prepared.program.plan(inputs_for(example));
   if (accumulates()) {
@@ -74,7 +88,7 @@ const Stepper::Prepared& Stepper::prepare(const Batch& example) {
     update_.program = LoadedProgram(*trainer_.executor.get(), update_.step.graph);
     update_.program.plan(Tensors{terms_, rate_, number_});
   }
-  return prepared_.emplace(std::move(key), std::move(prepared)).first->second;
+  return prepared_[key] = std::make_shared<Prepared>(std::move(prepared));
 }
 
 Tensors Stepper::perform(const Prepared& prepared, const Tensors& inputs,

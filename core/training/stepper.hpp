@@ -4,7 +4,7 @@
 #include <chrono>
 #include <map>
 
-#include "graph/execution.hpp"
+#include "graph/paths.hpp"
 #include "training/step.hpp"
 
 namespace tenon::core {
@@ -14,15 +14,20 @@ class Stepper {
   struct Prepared {
     StepGraph step;
     LoadedProgram program;
+    Graph path;  ///< its address is in the key
   };
 
   Stepper(tn_trainer& trainer, Objective objective);
 
   const Objective& objective() const { return objective_; }
 
-  /// Plans the step for batches like this one, unless it has. A few dozen plans are kept, and the
-  /// result is valid until there are more.
-  const Prepared& prepare(const Batch& example);
+  /// Plans the step for batches like this one, unless it has. A few dozen plans are kept.
+  std::shared_ptr<const Prepared> prepare(const Batch& example);
+
+  /// Whether the step for such a batch depends on its values, and is to be prepared for each.
+  bool needs_values(const Batch& example);
+  /// The nodes that have made it so.
+  const std::vector<std::string>& data_dependent_nodes() { return paths().askers(); }
 
   /// The executor's, as things stand now.
   Dict report(const Prepared& prepared, const Batch& example) const {
@@ -47,6 +52,7 @@ class Stepper {
 
   bool accumulates() const;
   StepParts parts();
+  Paths& paths();
   Tensors inputs_for(const Batch& batch) const;
   Tensors perform(const Prepared& prepared, const Tensors& inputs, const tn_training_event& event);
 
@@ -54,7 +60,9 @@ class Stepper {
   Objective objective_;
   tn_mode mode_;
   Tensor rate_, number_, terms_;
-  std::map<std::string, Prepared> prepared_;
+  std::optional<Paths> paths_;
+  size_t listener_count_ = 0;  ///< when the paths were begun
+  std::map<std::string, std::shared_ptr<const Prepared>> prepared_;
   GradientSums sums_;
   Prepared update_;  ///< from the sums
   // Of the step in hand.

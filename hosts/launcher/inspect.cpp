@@ -135,6 +135,8 @@ Json plan_json(const Findings& found) {
     json["loss"] = found.plan.at<std::string>("loss", "");
     json["trained"] = found.plan.at<Names>("trained");
   }
+  if (found.plan.has("data_dependent"))
+    json["data_dependent"] = found.plan.at<Names>("data_dependent");
   for (const char* key : plan_figures) {
     if (found.plan.has(key)) json[key] = found.plan.at<int64_t>(key);
   }
@@ -184,6 +186,8 @@ std::vector<Row> plan_rows(const Findings& found) {
     rows.push_back({"loss", plan.at<std::string>("loss", "")});
     rows.push_back({"trained tensors", cat(plan.at<Names>("trained").size())});
   }
+  for (const std::string& node : plan.at<Names>("data_dependent", {}))
+    rows.push_back({"depends on data at", node.empty() ? "a node without a name" : node});
   for (std::string key : plan_figures) {
     if (!plan.has(key.c_str())) continue;
     const auto figure = plan.at<int64_t>(key.c_str());

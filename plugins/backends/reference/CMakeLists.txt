@@ -1,4 +1,4 @@
 tenon_add_bundled_plugin(reference
   SOURCES backend.cpp array.cpp elementwise.cpp movement.cpp node_kernel.cpp reductions.cpp
-          spatial.cpp
+          selection.cpp spatial.cpp
   PROVIDES backend:reference)

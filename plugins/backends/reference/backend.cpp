@@ -35,6 +35,7 @@ class ReferenceBackend final : public Backend {
     add_elementwise(primitives_);
     add_movement(primitives_);
     add_reductions(primitives_);
+    add_selection(primitives_);
     add_spatial(primitives_);
   }
 

@@ -13,6 +13,10 @@ class PrimitiveKernel final : public NodeKernel {
       : NodeKernel(group), compute_(primitive.compute) {
     if (primitive.uses_sums)
       scratch_bytes = Layout::row_major(DType::float64, group.output().shape()).bytes;
+    if (primitive.uses_places) {
+      const int64_t longest = std::ranges::max(group.graph().value(group.node().input(0)).shape());
+      scratch_bytes = Layout::row_major(DType::int64, Shape{longest}).bytes;
+    }
   }
 
  private:

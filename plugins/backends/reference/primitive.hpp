@@ -22,6 +22,24 @@ struct Operands {
   }
 };
 
+/// The rows of an array along the attribute "axis".
+struct Lines {
+  int64_t count;
+  int64_t length;
+  int64_t stride;
+
+  explicit Lines(const Operands& operands) {
+    const Array& x = operands.inputs[0];
+    const int64_t axis = operands.axis_of(x);
+    length = x.shape[axis];
+    stride = x.size(axis + 1, x.rank());
+    count = x.size(0, axis) * stride;
+  }
+  int64_t offset(int64_t line, int64_t place) const {
+    return (line / stride * length + place) * stride + line % stride;
+  }
+};
+
 /// A running sum in the scratch for each element of the first output, so that only the total is
 /// rounded.
 template <class Wide>
@@ -48,6 +66,7 @@ struct Primitive {
   void (*compute)(const Operands&) = nullptr;
   std::vector<std::string_view> attributes{};
   bool uses_sums = false;
+  bool uses_places = false;  ///< scratch of an int64 for each place along any axis of the first input
 };
 
 using Primitives = std::unordered_map<std::string_view, Primitive>;
@@ -55,6 +74,7 @@ using Primitives = std::unordered_map<std::string_view, Primitive>;
 void add_elementwise(Primitives& primitives);
 void add_movement(Primitives& primitives);
 void add_reductions(Primitives& primitives);
+void add_selection(Primitives& primitives);
 void add_spatial(Primitives& primitives);
 
 }  // namespace tenon::reference

@@ -42,24 +42,6 @@ Primitive reduction(Combine /*stateless*/, OfNothing /*stateless*/) {
   return {compute, {"axes", "keep_dims"}};
 }
 
-/// The rows of an array along the attribute "axis".
-struct Lines {
-  int64_t count;
-  int64_t length;
-  int64_t stride;
-
-  explicit Lines(const Operands& operands) {
-    const Array& x = operands.inputs[0];
-    const int64_t axis = operands.axis_of(x);
-    length = x.shape[axis];
-    stride = x.size(axis + 1, x.rank());
-    count = x.size(0, axis) * stride;
-  }
-  int64_t offset(int64_t line, int64_t place) const {
-    return (line / stride * length + place) * stride + line % stride;
-  }
-};
-
 void argmax(const Operands& operands) {
   const Array& x = operands.inputs[0];
   const Lines lines(operands);

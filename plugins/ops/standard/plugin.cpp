@@ -12,6 +12,7 @@ TENON_PLUGIN("standard", "0.1.0", registrar) {
   add_optimizers(registrar);
   add_random(registrar);
   add_reductions(registrar);
+  add_selection(registrar);
   add_spatial(registrar);
   add_views(registrar);
 

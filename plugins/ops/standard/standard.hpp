@@ -16,6 +16,7 @@ void add_norms(const Registrar& registrar);
 void add_optimizers(const Registrar& registrar);
 void add_random(const Registrar& registrar);
 void add_reductions(const Registrar& registrar);
+void add_selection(const Registrar& registrar);
 void add_spatial(const Registrar& registrar);
 void add_views(const Registrar& registrar);
 
