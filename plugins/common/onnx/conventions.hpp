@@ -13,9 +13,13 @@ inline constexpr const char* default_domain = "onnx";
 /// The most that a protobuf message, and so a model's own file, can hold.
 inline constexpr uint64_t max_message_bytes = INT32_MAX;
 
-/// An attribute that lists those of a node that a graph cannot hold, such as subgraphs. Such a node
+/// An attribute that lists those of a node that a graph cannot hold, such as types. Such a node
 /// can be inspected, but neither run nor saved.
 inline constexpr const char* unread_attributes = "tenon.unread";
+
+/// An attribute of a node with subgraphs: how many values of outer scopes they read. Those are the
+/// last inputs of the node, and of each subgraph.
+inline constexpr const char* outer_input_count = "tenon.outer_inputs";
 
 /// The property of a node in the file that holds its module path.
 inline constexpr const char* scope_property = "tenon.scope";
@@ -30,7 +34,8 @@ inline constexpr const char* model_version = "onnx.model_version";
 inline constexpr const char* doc_string = "onnx.doc_string";
 inline constexpr const char* graph_name = "onnx.graph_name";
 inline constexpr const char* graph_doc_string = "onnx.graph_doc_string";
-inline constexpr const char* function_count = "onnx.function_count";
+/// The inputs and outputs that the file declares as optionals.
+inline constexpr const char* optionals = "onnx.optionals";
 
 /// Followed by a domain; holds its version.
 inline constexpr std::string_view opset_prefix = "onnx.opset.";

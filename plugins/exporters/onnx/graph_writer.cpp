@@ -47,12 +47,12 @@ class GraphWriter {
 
   ModelDraft write() {
     if (graph_.info().update_count > 0) obstacles_.insert("it updates its variables");
-    if (metadata_.has(keys::function_count)) obstacles_.insert("it has local functions");
     write_metadata();
     name_values();
-    write_values();
-    for (NodeId id = 0; id < graph_.node_count(); ++id) try_to_write(graph_.node(id));
+    write_inputs();
+    write_values_and_nodes();
     write_outputs();
+    mark_optionals();
     write_opsets();
     if (!obstacles_.empty()) {
       fail(TN_UNSUPPORTED, "cannot save ", graph_.source(), " as ONNX: ", join(obstacles_, "; "));
@@ -116,10 +116,13 @@ class GraphWriter {
     }
   }
 
-  void write_values() {
+  void write_inputs() {
     for (const ValueId id : graph_.inputs()) {
       describe_value(names_[id], graph_.value(id), *draft_.model().mutable_graph()->add_input());
     }
+  }
+
+  void write_values_and_nodes() {
     for (ValueId id = 0; id < graph_.value_count(); ++id) {
       const Tensor tensor = graph_.value(id).tensor();
       if (!tensor) continue;
@@ -130,6 +133,7 @@ class GraphWriter {
         draft_.add_initializer(names_[id], tensor);
       }
     }
+    for (NodeId id = 0; id < graph_.node_count(); ++id) try_to_write(graph_.node(id));
   }
 
   void try_to_write(const Node& node) {
@@ -162,7 +166,20 @@ class GraphWriter {
   void copy_in_inference_mode(const Node& node) {
     Names inputs = names_of(node.inputs());
     Names outputs = names_of(node.outputs());
-    Dict attrs = node.attrs().clone();
+    const auto outer_count = node.attrs().at<size_t>(outer_input_count, 0);
+    require(outer_count <= inputs.size(), "a node has fewer inputs than its subgraphs read");
+    const Names outer(inputs.end() - static_cast<ptrdiff_t>(outer_count), inputs.end());
+    inputs.resize(inputs.size() - outer_count);
+    Dict attrs;
+    Names subgraphs;
+    for (const std::string& key : node.attrs().keys()) {
+      const tn_entry& entry = *node.attrs().find(key.c_str());
+      if (entry.kind == TN_ENTRY_GRAPH && !entry.is_list) {
+        subgraphs.push_back(key);
+      } else if (key != outer_input_count) {
+        attrs.set(entry);
+      }
+    }
     const bool normalizes = node.is("BatchNormalization", default_domain);
     const bool drops = node.is("Dropout", default_domain);
     if ((normalizes || drops) && node->version < 7) attrs.set("is_test", true);
@@ -174,10 +191,53 @@ class GraphWriter {
 
     NodeProto& proto = draft_.add_node(node->op, or_empty(node->name), inputs, outputs, attrs);
     if (node.domain() != default_domain) proto.set_domain(node->domain);
+    for (const std::string& key : subgraphs) {
+      AttributeProto& attribute = *proto.add_attribute();
+      attribute.set_name(key);
+      attribute.set_type(AttributeProto::GRAPH);
+      attribute.mutable_g()->set_name(key);
+      write_subgraph(node.attrs().at<Graph>(key.c_str()), outer, *attribute.mutable_g());
+    }
     const std::string scope = or_empty(node->scope);
     if (!scope.empty() && draft_.model().ir_version() >= first_ir_with_node_properties) {
       set_property(*proto.add_metadata_props(), scope_property, scope);
     }
+  }
+
+  /// Its last inputs are the values `outer` of the graphs around it.
+  void write_subgraph(const Graph& subgraph, const Names& outer, GraphProto& proto) {
+    require(outer.size() <= subgraph.inputs().size(), "a subgraph has too few inputs");
+    const std::span own_inputs = subgraph.inputs().first(subgraph.inputs().size() - outer.size());
+    Names names(subgraph.value_count());
+    for (size_t index = 0; index < outer.size(); ++index)
+      names[subgraph.inputs()[own_inputs.size() + index]] = outer[index];
+    for (ValueId id = 0; id < subgraph.value_count(); ++id) {
+      const std::string own = subgraph.value(id).name();
+      if (names[id].empty()) names[id] = draft_.value_names().take(own.empty() ? "value" : own);
+    }
+    for (const ValueId id : own_inputs)
+      describe_value(names[id], subgraph.value(id), *proto.add_input());
+
+    // The draft adds nodes to the main graph, whose own wait aside meanwhile.
+    auto& nodes = *draft_.model().mutable_graph()->mutable_node();
+    nodes.Swap(proto.mutable_node());
+    const Graph around = std::exchange(graph_, subgraph);
+    names_.swap(names);
+    write_values_and_nodes();
+    std::set<ValueId> listed;
+    for (const ValueId id : subgraph.outputs()) {
+      std::string name = names_[id];
+      const bool is_own = subgraph.value(id)->producer != TN_NONE ||
+                          std::ranges::find(own_inputs, id) != own_inputs.end();
+      if (!is_own || !listed.insert(id).second) {
+        name = draft_.value_names().take(name);
+        draft_.add_node("Identity", "", {names_[id]}, {name});
+      }
+      describe_value(name, subgraph.value(id), *proto.add_output());
+    }
+    names_.swap(names);
+    graph_ = around;
+    nodes.Swap(proto.mutable_node());
   }
 
   std::string first_output_alone(const Node& node) {
@@ -206,6 +266,19 @@ class GraphWriter {
     }
   }
 
+  void mark_optionals() {
+    const auto optionals = metadata_.at<Names>(keys::optionals, {});
+    GraphProto& main = *draft_.model().mutable_graph();
+    for (auto* ports : {main.mutable_input(), main.mutable_output()}) {
+      for (ValueInfoProto& port : *ports) {
+        if (std::ranges::find(optionals, port.name()) == optionals.end()) continue;
+        ValueInfoProto::Type element;
+        element.Swap(port.mutable_type());
+        port.mutable_type()->mutable_optional_type()->mutable_elem_type()->Swap(&element);
+      }
+    }
+  }
+
   void write_opsets() {
     for (const auto& [domain, version] : opsets_) {
       OpsetProto& opset = *draft_.model().add_opset_import();
@@ -214,7 +287,7 @@ class GraphWriter {
     }
   }
 
-  const Graph& graph_;
+  Graph graph_;  ///< the model, or the subgraph that is being written
   Dict metadata_;
   ModelDraft draft_;
   Names names_;  ///< by value id

@@ -10,6 +10,7 @@
 #include "folded_norms.hpp"
 #include "module_path.hpp"
 #include "node_order.hpp"
+#include "scopes.hpp"
 #include "tensor_reader.hpp"
 
 namespace tenon::onnx {
@@ -22,13 +23,18 @@ std::string domain_name(const std::string& domain) {
   return domain.empty() || domain == "ai.onnx" ? default_domain : domain;
 }
 
+/// An optional that is there is its element.
+const ValueInfoProto::Type& element_type(const ValueInfoProto& info) {
+  return info.type().has_optional_type() ? info.type().optional_type().elem_type() : info.type();
+}
+
 ValueType declared_type(const ValueInfoProto& info) {
   ValueType type;
   if (!info.has_type()) return type;
-  if (!info.type().has_tensor_type()) {
-    fail(TN_UNSUPPORTED, "sequences, maps, optionals and sparse tensors are not supported");
+  if (!element_type(info).has_tensor_type()) {
+    fail(TN_UNSUPPORTED, "a model takes and gives tensors, not sequences, maps or sparse tensors");
   }
-  const ValueInfoProto::TensorType& tensor = info.type().tensor_type();
+  const ValueInfoProto::TensorType& tensor = element_type(info).tensor_type();
   if (tensor.elem_type() != 0) type.dtype = dtype_from(tensor.elem_type());
   type.has_shape = tensor.has_shape();
   Shape fixed;
@@ -42,6 +48,11 @@ ValueType declared_type(const ValueInfoProto& info) {
   return type;
 }
 
+/// Inside a model, a value may be a sequence.
+ValueType inner_type(const ValueInfoProto& info) {
+  return info.type().has_tensor_type() ? declared_type(info) : ValueType{};
+}
+
 /// The first version of the format did not say, and some writers still do not.
 int32_t kind_of(const AttributeProto& attribute) {
   if (attribute.type() != AttributeProto::UNDEFINED) return attribute.type();
@@ -49,6 +60,7 @@ int32_t kind_of(const AttributeProto& attribute) {
   if (attribute.has_i()) return AttributeProto::INT;
   if (attribute.has_s()) return AttributeProto::STRING;
   if (attribute.has_t()) return AttributeProto::TENSOR;
+  if (attribute.has_g()) return AttributeProto::GRAPH;
   if (attribute.floats_size() > 0) return AttributeProto::FLOATS;
   if (attribute.ints_size() > 0) return AttributeProto::INTS;
   return attribute.strings_size() > 0 ? AttributeProto::STRINGS : AttributeProto::UNDEFINED;
@@ -70,15 +82,47 @@ class GraphReader {
       output_types_[output.name()] =
           in_context("output " + quote(output.name()), [&] { return declared_type(output); });
     }
-    for (const NodeProto* node : running_order(proto_)) {
-      in_context(describe(*node), [&] { read_node(*node); });
-    }
+    read_nodes();
     read_outputs();
     note_folded_norms(graph_);
     return graph_;
   }
 
  private:
+  GraphReader(const GraphReader& outer, const GraphProto& subgraph)
+      : runtime_(outer.runtime_),
+        file_(outer.file_),
+        proto_(subgraph),
+        graph_(runtime_),
+        opsets_(outer.opsets_) {}
+
+  /// `outer` is what all subgraphs of the node read from outside, and becomes its last inputs.
+  Graph read_subgraph(const std::string& attribute, const std::vector<std::string>& outer) {
+    graph_.metadata().set("source", cat("its ", attribute));
+    read_initializers();
+    for (const ValueInfoProto& input : proto_.input())
+      define(input.name()) = graph_.add_input(input.name(), inner_type(input));
+    const std::vector<std::string> used = outer_names(proto_);
+    const std::unordered_set<std::string_view> is_used(used.begin(), used.end());
+    for (const std::string& name : outer) {
+      const ValueId id = graph_.add_input(is_used.contains(name) ? name : "", {});
+      if (is_used.contains(name)) define(name) = id;
+    }
+    for (const ValueInfoProto& output : proto_.output())
+      output_types_[output.name()] = inner_type(output);
+    read_nodes();
+    // They go by their places, and one value may stand in several.
+    for (const ValueInfoProto& output : proto_.output())
+      graph_.add_output(cat(graph_.outputs().size()), find("the output", output.name()));
+    return graph_;
+  }
+
+  void read_nodes() {
+    for (const NodeProto* node : running_order(proto_)) {
+      in_context(describe(*node), [&] { read_node(*node); });
+    }
+  }
+
   void read_opsets() {
     const ModelProto& model = file_.model();
     for (const OpsetProto& opset : model.opset_import()) {
@@ -107,7 +151,13 @@ class GraphReader {
       if (!text->empty()) metadata.set(key, *text);
     }
     if (model.has_model_version()) metadata.set(keys::model_version, model.model_version());
-    if (model.functions_size() > 0) metadata.set(keys::function_count, model.functions_size());
+    std::vector<std::string> optionals;
+    for (const auto* ports : {&proto_.input(), &proto_.output()}) {
+      for (const ValueInfoProto& port : *ports) {
+        if (port.type().has_optional_type()) optionals.push_back(port.name());
+      }
+    }
+    if (!optionals.empty()) metadata.set(keys::optionals, optionals);
     for (const Property& property : model.metadata_props()) {
       const bool own = property.key().starts_with(keys::own_prefix);
       metadata.set(cat(own ? "" : keys::property_prefix, property.key()).c_str(), property.value());
@@ -142,11 +192,12 @@ class GraphReader {
 
   void read_node(const NodeProto& node) {
     require(!node.op_type().empty(), "it names no op");
+    const std::vector<std::string> outer = outer_names(node);
     NodeSpec spec{.domain = domain_name(node.domain()),
                   .op = node.op_type(),
                   .name = node.name(),
                   .scope = module_path(node),
-                  .attrs = read_attributes(node)};
+                  .attrs = read_attributes(node, outer)};
     const auto opset = opsets_.find(spec.domain);
     require(opset != opsets_.end(), "the model names no opset for domain ", quote(spec.domain),
             "; the file may be truncated");
@@ -154,21 +205,28 @@ class GraphReader {
     for (const std::string& name : node.input()) {
       spec.inputs.push_back(name.empty() ? TN_NONE : find("its input", name));
     }
+    for (const std::string& name : outer) spec.inputs.push_back(find("its subgraph's input", name));
     for (const std::string& name : node.output()) {
       spec.outputs.push_back(name.empty() ? TN_NONE : add_result(name));
     }
     graph_.add_node(spec);
   }
 
-  Dict read_attributes(const NodeProto& node) const {
+  Dict read_attributes(const NodeProto& node, const std::vector<std::string>& outer) const {
     Dict attrs;
     std::vector<std::string> unread;
     for (const AttributeProto& attribute : node.attribute()) {
       in_context("attribute " + quote(attribute.name()), [&] {
         require(!attrs.has(attribute.name().c_str()), "it is given twice");
-        if (!read_attribute(attribute, attrs)) unread.push_back(attribute.name());
+        if (kind_of(attribute) == AttributeProto::GRAPH) {
+          attrs.set(attribute.name().c_str(),
+                    GraphReader(*this, attribute.g()).read_subgraph(attribute.name(), outer));
+        } else if (!read_attribute(attribute, attrs)) {
+          unread.push_back(attribute.name());
+        }
       });
     }
+    if (!outer.empty()) attrs.set(outer_input_count, outer.size());
     if (!unread.empty()) attrs.set(unread_attributes, unread);
     return attrs;
   }

@@ -15,6 +15,8 @@
 #include <tenon/error.hpp>
 
 #include "common/onnx/conventions.hpp"
+#include "functions.hpp"
+#include "scopes.hpp"
 
 namespace tenon::onnx {
 namespace {
@@ -172,6 +174,8 @@ void ModelFile::parse(uint64_t size) {
   Input input = bytes_.empty() ? file_input(path_) : memory_input(bytes_);
   ranges_ = Parser(std::move(input), static_cast<int>(size)).parse(*model_);
   require(model_->has_graph(), "the file is truncated or not an ONNX model: it has no graph");
+  inline_functions(*model_, ranges_);
+  hoist_initializers(*model_->mutable_graph());
 }
 
 ModelFile::~ModelFile() = default;

@@ -30,6 +30,7 @@ class ModelFile {
   const std::string& path() const { return path_; }
   /// Empty for one that lies in a file.
   std::string_view bytes() const { return bytes_; }
+  /// With its functions written out, and every initializer in the main graph.
   const ModelProto& model() const { return *model_; }
   /// Where a tensor's raw_data lies, if it was left in the file for its size; or else null.
   const ByteRange* raw_range(const TensorProto& tensor) const;

@@ -5,6 +5,8 @@
 #include <tenon/error.hpp>
 #include <unordered_map>
 
+#include "scopes.hpp"
+
 namespace tenon::onnx {
 
 std::vector<const NodeProto*> running_order(const GraphProto& graph) {
@@ -20,6 +22,7 @@ std::vector<const NodeProto*> running_order(const GraphProto& graph) {
   struct Visit {
     int node;
     int next_input;
+    std::vector<std::string> outer;  ///< what its subgraphs read, which counts as further inputs
   };
   std::vector<State> states(graph.node_size(), State::unseen);
   std::vector<Visit> stack;
@@ -31,15 +34,16 @@ std::vector<const NodeProto*> running_order(const GraphProto& graph) {
            " depends on its own result");
     }
     states[index] = State::waiting;
-    stack.push_back({index, 0});
+    stack.push_back({index, 0, outer_names(graph.node(index))});
   };
   for (int root = 0; root < graph.node_size(); ++root) {
     visit(root);
     while (!stack.empty()) {
       Visit& top = stack.back();
       const NodeProto& node = graph.node(top.node);
-      if (top.next_input < node.input_size()) {
-        const auto producer = producers.find(node.input(top.next_input++));
+      if (const int next = top.next_input++; next < node.input_size() + std::ssize(top.outer)) {
+        const auto producer = producers.find(
+            next < node.input_size() ? node.input(next) : top.outer[next - node.input_size()]);
         if (producer != producers.end()) visit(producer->second);
       } else {
         states[top.node] = State::placed;

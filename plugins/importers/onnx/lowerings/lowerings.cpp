@@ -24,9 +24,12 @@ void add_lowerings(const Registrar& registrar) {
   add_activations(registrar);
   add_arithmetic(registrar);
   add_constants(registrar);
+  add_control(registrar);
   add_indexing(registrar);
   add_layers(registrar);
   add_reductions(registrar);
+  add_selection(registrar);
+  add_sequences(registrar);
   add_spatial(registrar);
   add_views(registrar);
 }

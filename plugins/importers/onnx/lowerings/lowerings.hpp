@@ -1,6 +1,6 @@
 // ONNX's ops, each declared by its lowering to the standard ops. In a rule, call.version() is the
-// model's opset. An operand that must be known is read with values() or item(), which refuse one
-// that is only known at run time.
+// model's opset. An operand that must be known is read with values() or item(), which cut the
+// plan if it is known only at run time.
 #pragma once
 
 #include <optional>
@@ -36,9 +36,12 @@ void declare_unary(const Registrar& registrar, const char* op, Tensor (*rule)(co
 void add_activations(const Registrar& registrar);
 void add_arithmetic(const Registrar& registrar);
 void add_constants(const Registrar& registrar);
+void add_control(const Registrar& registrar);
 void add_indexing(const Registrar& registrar);
 void add_layers(const Registrar& registrar);
 void add_reductions(const Registrar& registrar);
+void add_selection(const Registrar& registrar);
+void add_sequences(const Registrar& registrar);
 void add_spatial(const Registrar& registrar);
 void add_views(const Registrar& registrar);
 

@@ -233,5 +233,11 @@ TEST(Reference, RunsTheHostKernelThatAnOpBrings) {
   EXPECT_TRUE(fails([&] { run(session, bad); }, TN_INVALID, {"the negative number -2"}));
 }
 
+TEST(Reference, SortsStablyWithNaNAsTheLargest) {
+  const Tensor x = Tensor::from<float>(runtime_on(), {5}, {2, std::nanf(""), -1, 2, 7});
+  EXPECT_EQ(argsort(x, 0).values<int64_t>(), (Shape{2, 0, 3, 4, 1}));
+  EXPECT_EQ(argsort(x, 0, true).values<int64_t>(), (Shape{1, 4, 0, 3, 2}));
+}
+
 }  // namespace
 }  // namespace tenon::test

@@ -225,12 +225,11 @@ TEST_F(OnnxExporter, ListsAllThatItCannotWriteBeforeWriting) {
 
 TEST_F(OnnxExporter, RefusesToDropWhatTheImporterCouldNotKeep) {
   ModelBuilder builder = product_model();
-  builder.model().add_functions("");
-  onnx::AttributeProto& branch = *builder.node("If", {"two"}, {"z"}).add_attribute();
-  branch.set_name("then_branch");
-  branch.set_type(onnx::AttributeProto::GRAPH);
+  onnx::AttributeProto& type = *builder.node("Optional", {}, {"z"}).add_attribute();
+  type.set_name("type");
+  type.set_type(13);
   EXPECT_TRUE(fails([&] { check_save(load(builder), path_); }, TN_UNSUPPORTED,
-                    {"local functions", "then_branch"}));
+                    {"Optional", "attribute type"}));
 }
 
 }  // namespace

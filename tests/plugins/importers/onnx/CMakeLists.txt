@@ -6,7 +6,8 @@ target_link_libraries(tenon_test_onnx_models PUBLIC tenon_test_support tenon_onn
 set(TENON_ONNX_TESTDATA /usr/share/libonnx-testdata/data CACHE PATH "The cases of ONNX's test suite")
 
 tenon_add_test(onnx_importer_test
-  SOURCES lowering_test.cpp reading_test.cpp suite_test.cpp
-  LIBRARIES tenon_test_onnx_models)
+  SOURCES control_flow_test.cpp lowering_test.cpp reading_test.cpp suite_test.cpp
+  LIBRARIES tenon_test_onnx_models
+  DEPENDS custom_ops)
 set_source_files_properties(suite_test.cpp PROPERTIES
   COMPILE_DEFINITIONS TENON_ONNX_TESTDATA="${TENON_ONNX_TESTDATA}")

@@ -1,0 +1,129 @@
+// Sequences and optionals. A sequence is a list of tensors. An optional is its element, or else a
+// list of one item that is left out, which no sequence has.
+#include <tenon/list.hpp>
+
+#include "common/flow/loops.hpp"
+#include "common/onnx/conventions.hpp"
+#include "common/onnx/element_types.hpp"
+#include "lowerings.hpp"
+
+namespace tenon::onnx {
+namespace {
+
+bool has_element(const Tensor& optional) {
+  return optional && !(is_list(optional) && optional.size() == 1 && !items_of(optional)[0]);
+}
+
+Tensors items(const Call& call) {
+  require(has_element(call[0]), "expected a sequence, but found an empty optional");
+  const std::span found = items_of(call[0]);
+  return {found.begin(), found.end()};
+}
+
+/// An operand that counts from the end if it is negative, and stays under `end`.
+int64_t position(const Call& call, size_t input, int64_t end) {
+  const int64_t length = std::ssize(items_of(call[0]));
+  const int64_t given = call.has(input) ? call[input].item<int64_t>() : end - 1;
+  const int64_t place = given < 0 ? given + length : given;
+  require(place >= 0 && place < end, "the position ", given, " is out of range for a sequence of ",
+          length);
+  return place;
+}
+
+void check_item(DType dtype, const Tensor& item) {
+  require(!is_list(item) && item.dtype() == dtype, "the sequence holds tensors of ", dtype,
+          ", but was given ", is_list(item) ? "a sequence" : to_string(item));
+}
+
+Tensor construct(const Call& call) {
+  for (const Tensor& item : call.inputs()) check_item(call[0].dtype(), item);
+  return make_list(call.runtime(), call[0].dtype(), call.inputs());
+}
+
+Tensor insert(const Call& call) {
+  Tensors all = items(call);
+  check_item(call[0].dtype(), call[1]);
+  all.insert(all.begin() + position(call, 2, std::ssize(all) + 1), call[1]);
+  return make_list(call.runtime(), call[0].dtype(), all);
+}
+
+Tensor erase(const Call& call) {
+  Tensors all = items(call);
+  all.erase(all.begin() + position(call, 1, std::ssize(all)));
+  return make_list(call.runtime(), call[0].dtype(), all);
+}
+
+Shape part_sizes(const Call& call, int64_t extent) {
+  if (call.has(1) && call[1].rank() > 0) {
+    Shape sizes = integers(call, 1);
+    int64_t total = 0;
+    for (const int64_t size : sizes) total = checked_add(total, size);
+    require(total == extent, "the parts ", sizes, " do not add up to ", extent);
+    return sizes;
+  }
+  const int64_t size = call.has(1) ? integers(call, 1)[0] : 1;
+  require(size > 0, "the size of a part must be positive, not ", size);
+  Shape sizes(extent / size, size);
+  if (extent % size) sizes.push_back(extent % size);
+  return sizes;
+}
+
+Tensor split_to_sequence(const Call& call) {
+  const auto axis = call.attr<int64_t>("axis", 0);
+  const bool keeps_axis = call.has(1) || call.attr("keepdims", true);
+  Tensors parts;
+  int64_t start = 0;
+  for (const int64_t size : part_sizes(call, call[0].dim(axis))) {
+    parts.push_back(keeps_axis ? narrow(call[0], axis, start, size)
+                               : flow::slice_at(call[0], axis, start));
+    start += size;
+  }
+  return make_list(call.runtime(), call[0].dtype(), parts);
+}
+
+Tensor concat_sequence(const Call& call) {
+  const Tensors parts = items(call);
+  require(!parts.empty(), "the sequence is empty");
+  const auto axis = call.attr<int64_t>("axis");
+  return call.attr("new_axis", false) ? flow::stack(parts, axis) : concat(parts, axis);
+}
+
+// Its attribute is a type, which a graph cannot hold and nothing here needs.
+Results make_optional(const Call& call) {
+  return call.has(0) ? call[0] : make_list(call.runtime(), DType::boolean, Tensors(1));
+}
+
+}  // namespace
+
+void add_sequences(const Registrar& registrar) {
+  declare(registrar, {"SequenceEmpty", 0, {"dtype"}}, [](const Call& call) {
+    const DType dtype = dtype_from(call.attr("dtype", code_of(DType::float32)));
+    return make_list(call.runtime(), dtype, {});
+  });
+  declare(registrar, {"SequenceConstruct", any_number}, construct);
+  declare(registrar, {"SequenceInsert", 3}, insert);
+  declare(registrar, {"SequenceErase", 2}, erase);
+  declare(registrar, {"SequenceAt", 2}, [](const Call& call) {
+    const std::span all = items_of(call[0]);
+    return all[position(call, 1, std::ssize(all))];
+  });
+  declare(registrar, {"SequenceLength", 1}, [](const Call& call) {
+    return Tensor::filled(call.runtime(), DType::int64, {}, items_of(call[0]).size());
+  });
+  declare(registrar, {"SplitToSequence", 2, {"axis", "keepdims"}}, split_to_sequence);
+  declare(registrar, {"ConcatFromSequence", 1, {"axis", "new_axis"}}, concat_sequence);
+
+  add_op(registrar, {.domain = default_domain,
+                     .name = "Optional",
+                     .description = "As ONNX defines it",
+                     .lower = make_optional});
+  declare(registrar, {"OptionalHasElement", 1}, [](const Call& call) {
+    return Tensor::filled(call.runtime(), DType::boolean, {}, has_element(call.optional(0)));
+  });
+  declare(registrar, {"OptionalGetElement", 1}, [](const Call& call) {
+    require(has_element(call[0]), "the optional is empty");
+    return call[0];
+  });
+}
+
+}  // namespace tenon::onnx
