@@ -32,6 +32,27 @@ struct Findings {
   std::optional<Error> refusal{};  ///< why there is none
 };
 
+/// Those of subgraphs too.
+void count_ops(const Graph& model, Findings& found) {
+  for (NodeId id = 0; id < model.node_count(); ++id) {
+    const Node node = model.node(id);
+    const std::string name = cat(node.domain(), '.', node.op());
+    ++found.op_counts[name];
+    const tn_op* op = nullptr;
+    if (tn_error* error =
+            tn_op_find(model.runtime().get(), node->domain, node->op, node->version, &op)) {
+      tn_error_release(error);
+      found.unsupported_ops.insert(name);
+    }
+    const Dict attrs = node.attrs();
+    for (const std::string& key : attrs.keys()) {
+      const tn_entry& entry = *attrs.find(key.c_str());
+      if (entry.kind == TN_ENTRY_GRAPH && !entry.is_list)
+        count_ops(attrs.at<Graph>(key.c_str()), found);
+    }
+  }
+}
+
 Findings survey(const Graph& model) {
   Findings found{.model = model};
   for (const ValueId id : model.inputs()) {
@@ -47,17 +68,7 @@ Findings survey(const Graph& model) {
     found.weight_elements += value.tensor().size();
     found.weight_bytes += value.tensor().bytes();
   }
-  for (NodeId id = 0; id < model.node_count(); ++id) {
-    const Node node = model.node(id);
-    const std::string name = cat(node.domain(), '.', node.op());
-    ++found.op_counts[name];
-    const tn_op* op = nullptr;
-    if (tn_error* error =
-            tn_op_find(model.runtime().get(), node->domain, node->op, node->version, &op)) {
-      tn_error_release(error);
-      found.unsupported_ops.insert(name);
-    }
-  }
+  count_ops(model, found);
   return found;
 }
 
@@ -211,10 +222,12 @@ void print_as_text(const Findings& found) {
   print_section("Outputs", value_rows(found.outputs));
   std::vector<Row> ops;
   ops.reserve(found.op_counts.size());
+  int64_t nodes = 0;
   for (const auto& [name, count] : found.op_counts) {
+    nodes += count;
     ops.push_back({name, cat(count), found.unsupported_ops.contains(name) ? "unsupported" : ""});
   }
-  print_section(cat("Ops: ", found.model.node_count(), " nodes"), ops);
+  print_section(cat("Ops: ", nodes, " nodes"), ops);
   print_section(cat("Weights: ", found.weights.size(), " tensors, ", found.weight_elements,
                     " elements, ", byte_text(found.weight_bytes)),
                 value_rows(found.weights, found.plan.at<Names>("trained", {})));
