@@ -10,9 +10,16 @@ class Feeding {
   Feeding(const Graph& model, std::span<const std::string> names)
       : model_(model), info_(model.info()) {
     for (const std::string& name : names) {
-      const bool is_only_input = name.empty() && model.inputs().size() == 1;
-      const ValueId id = is_only_input ? model.inputs()[0] : model.find(name);
-      if (id != TN_NONE) fed_.emplace(id, is_only_input ? model.value(id).name() : name);
+      // An output may have the name of an input, and be another value.
+      const std::span inputs = model.inputs();
+      const auto input = std::ranges::find_if(inputs, [&](ValueId id) {
+        return name.empty() ? inputs.size() == 1 : name == model.value(id)->name;
+      });
+      if (input != inputs.end()) {
+        fed_.emplace(*input, model.value(*input).name());
+      } else if (const ValueId id = model.find(name); id != TN_NONE) {
+        fed_.emplace(id, name);
+      }
     }
   }
 

@@ -100,16 +100,19 @@ class GraphReader {
   Graph read_subgraph(const std::string& attribute, const std::vector<std::string>& outer) {
     graph_.metadata().set("source", cat("its ", attribute));
     read_initializers();
-    for (const ValueInfoProto& input : proto_.input())
-      define(input.name()) = graph_.add_input(input.name(), inner_type(input));
+    for (const ValueInfoProto& output : proto_.output())
+      output_types_[output.name()] = inner_type(output);
+    // An input that is handed straight back may be declared only as the output.
+    for (const ValueInfoProto& input : proto_.input()) {
+      define(input.name()) = graph_.add_input(
+          input.name(), input.has_type() ? inner_type(input) : output_type(input.name()));
+    }
     const std::vector<std::string> used = outer_names(proto_);
     const std::unordered_set<std::string_view> is_used(used.begin(), used.end());
     for (const std::string& name : outer) {
-      const ValueId id = graph_.add_input(is_used.contains(name) ? name : "", {});
+      const ValueId id = graph_.add_input(is_used.contains(name) ? name : "", output_type(name));
       if (is_used.contains(name)) define(name) = id;
     }
-    for (const ValueInfoProto& output : proto_.output())
-      output_types_[output.name()] = inner_type(output);
     read_nodes();
     // They go by their places, and one value may stand in several.
     for (const ValueInfoProto& output : proto_.output())
@@ -266,9 +269,13 @@ class GraphReader {
 
   ValueId add_result(const std::string& name) {
     ValueId& id = define(name);
-    const auto declared = output_types_.find(name);
-    id = graph_.add_result(name, declared == output_types_.end() ? ValueType{} : declared->second);
+    id = graph_.add_result(name, output_type(name));
     return id;
+  }
+
+  ValueType output_type(const std::string& name) const {
+    const auto declared = output_types_.find(name);
+    return declared == output_types_.end() ? ValueType{} : declared->second;
   }
 
   /// The place for a new value's id.
