@@ -2,6 +2,7 @@
 #include <set>
 #include <tenon/builder.hpp>
 
+#include "common/onnx/conventions.hpp"
 #include "model_builder.hpp"
 
 namespace tenon::test {
@@ -62,7 +63,8 @@ class OnnxSuite : public OnnxTest {
         const Node node = graph.node(id);
         find_op(runtime_, node->op, node->domain, node->version);
       }
-      return graph;
+      // The files for optionals are not tensors.
+      return graph.metadata().has(onnx::keys::optionals) ? Graph() : graph;
     } catch (const Error& error) {
       EXPECT_EQ(error.code(), TN_UNSUPPORTED) << error.what();
       return {};
