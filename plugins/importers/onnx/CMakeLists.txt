@@ -11,15 +11,23 @@ tenon_add_bundled_plugin(importer_onnx
     tensor_reader.cpp
     lowerings/activations.cpp
     lowerings/arithmetic.cpp
+    lowerings/attention.cpp
     lowerings/constants.cpp
     lowerings/control.cpp
     lowerings/indexing.cpp
     lowerings/layers.cpp
     lowerings/lowerings.cpp
+    lowerings/quantization.cpp
+    lowerings/recurrent.cpp
     lowerings/reductions.cpp
+    lowerings/resize.cpp
+    lowerings/sampling.cpp
     lowerings/selection.cpp
     lowerings/sequences.cpp
+    lowerings/signal.cpp
     lowerings/spatial.cpp
+    lowerings/training.cpp
     lowerings/views.cpp
-  PROVIDES importer:onnx op:onnx
+    lowerings/windows.cpp
+  PROVIDES importer:onnx op:onnx op:ai.onnx.preview.training
   LIBRARIES tenon_flow tenon_lowering tenon_onnx_schema)

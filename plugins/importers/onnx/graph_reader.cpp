@@ -176,10 +176,29 @@ class GraphReader {
       ValueId& id = define(name);
       const Tensor data = in_context("initializer " + quote(name),
                                      [&] { return read_tensor(runtime_, file_, initializer); });
-      id = is_floating(data.dtype()) && data.rank() > 0
-               ? graph_.add_variable(Tensor::variable(name, data))
-               : graph_.add_constant(name, data);
+      id = is_floating(data.dtype()) && data.rank() > 0 ? add_weight(name, data)
+                                                        : graph_.add_constant(name, data);
     }
+  }
+
+  /// A weight of 16 bits is held in float32 behind a Cast, so that small updates add up.
+  ValueId add_weight(const std::string& name, const Tensor& data) {
+    const auto opset = opsets_.find(default_domain);
+    const auto is_named = [&](const ValueInfoProto& output) { return output.name() == name; };
+    if (size_of(data.dtype()) > 2 || opset == opsets_.end() ||
+        std::ranges::any_of(proto_.output(), is_named)) {
+      return graph_.add_variable(Tensor::variable(name, data));
+    }
+    const ValueId weight = graph_.add_variable(
+        Tensor::variable(name, Tensor::from(runtime_, data.shape(), data.values<float>())));
+    const ValueId narrowed = graph_.add_result(cat(name, " as ", data.dtype()), ValueType{});
+    graph_.add_node({.domain = default_domain,
+                     .op = "Cast",
+                     .version = opset->second,
+                     .attrs = Dict::of("to", code_of(data.dtype())),
+                     .inputs = {weight},
+                     .outputs = {narrowed}});
+    return narrowed;
   }
 
   void read_inputs() {

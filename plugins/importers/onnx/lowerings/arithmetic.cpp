@@ -1,6 +1,8 @@
 // Arithmetic, comparisons, logic and casts.
 #include <cmath>
 #include <limits>
+#include <tenon/ops/angles.hpp>
+#include <tenon/ops/bits.hpp>
 
 #include "common/onnx/element_types.hpp"
 #include "lowerings.hpp"
@@ -66,6 +68,9 @@ void add_functions(const Registrar& registrar) {
   declare_unary(registrar, "Sin", sin);
   declare_unary(registrar, "Cos", cos);
   declare_unary(registrar, "Tan", [](const Tensor& x) { return sin(x) / cos(x); });
+  declare_unary(registrar, "Asin", asin);
+  declare_unary(registrar, "Acos", acos);
+  declare_unary(registrar, "Atan", atan);
   declare_unary(registrar, "Sinh", hyperbolic_sine);
   declare_unary(registrar, "Cosh", hyperbolic_cosine);
   declare_unary(registrar, "Tanh", tanh);
@@ -90,11 +95,29 @@ void add_logic(const Registrar& registrar) {
           [](const Call& call) { return where(call[0], call[1], call[2]); });
 }
 
+void add_bits(const Registrar& registrar) {
+  declare_binary(registrar, "BitwiseAnd", bitwise_and);
+  declare_binary(registrar, "BitwiseOr", bitwise_or);
+  declare_binary(registrar, "BitwiseXor", bitwise_xor);
+  declare_unary(registrar, "BitwiseNot",
+                [](const Tensor& x) { return bitwise_xor(x, scalar_like(x, int64_t{-1})); });
+  declare(registrar, {"BitShift", 2, {"direction"}, 11}, [](const Call& call) {
+    require(call.attrs().has("direction"), "its direction is missing");
+    const bool left = choice(call, "direction", {"LEFT", "RIGHT"}) == "LEFT";
+    return left ? shift_left(call[0], call[1]) : shift_right(call[0], call[1]);
+  });
+  declare_exact(registrar, {"BitCast", 1, {"to"}, 26}, [](const Call& call) {
+    const DType dtype = dtype_from(call.attr<int64_t>("to"));
+    return cast(reinterpret(call[0], dtype == DType::boolean ? DType::uint8 : dtype), dtype);
+  });
+}
+
 }  // namespace
 
 void add_arithmetic(const Registrar& registrar) {
   add_functions(registrar);
   add_logic(registrar);
+  add_bits(registrar);
 
   declare_binary(registrar, "Add", add);
   declare_binary(registrar, "Sub", sub);
@@ -113,10 +136,11 @@ void add_arithmetic(const Registrar& registrar) {
   });
 
   // Saturation and rounding modes concern the 8-bit floats alone.
-  declare(registrar, {"Cast", 1, {"to", "saturate", "round_mode"}, 6},
-          [](const Call& call) { return cast(call[0], dtype_from(call.attr<int64_t>("to"))); });
-  declare(registrar, {"CastLike", 2, {"saturate", "round_mode"}},
-          [](const Call& call) { return cast(call[0], call[1].dtype()); });
+  declare_exact(registrar, {"Cast", 1, {"to", "saturate", "round_mode"}, 6}, [](const Call& call) {
+    return cast(call[0], dtype_from(call.attr<int64_t>("to")));
+  });
+  declare_exact(registrar, {"CastLike", 2, {"saturate", "round_mode"}},
+                [](const Call& call) { return cast(call[0], call[1].dtype()); });
 }
 
 }  // namespace tenon::onnx

@@ -108,7 +108,7 @@ void add_constants(const Registrar& registrar) {
   declare(registrar, {"Shape", 1, {"start", "end"}}, shape_of);
   declare_unary(registrar, "Size", [](const Tensor& x) { return integer(x.runtime(), x.size()); });
   declare(registrar, {"Range", 3}, range);
-  declare(registrar, {"EyeLike", 1, {"dtype", "k"}}, eye_like);
+  declare_exact(registrar, {"EyeLike", 1, {"dtype", "k"}}, eye_like);
   declare(registrar, {"Trilu", 2, {"upper"}}, triangle);
 }
 

@@ -221,19 +221,21 @@ Tensors map_sequences(const Call& call) {
 }  // namespace
 
 void add_control(const Registrar& registrar) {
-  declare(registrar, {"If", any_number, {"then_branch", "else_branch", outer_input_count}}, branch);
-  declare(registrar, {"Loop", any_number, {"body", outer_input_count}}, loop);
-  declare(registrar,
-          {"Scan", any_number, {"body", "num_scan_inputs", "directions", outer_input_count}, 8},
-          scan_rows);
-  declare(registrar,
-          {"Scan",
-           any_number,
-           {"body", "num_scan_inputs", "scan_input_axes", "scan_input_directions",
-            "scan_output_axes", "scan_output_directions", outer_input_count},
-           9},
-          scan);
-  declare(registrar, {"SequenceMap", any_number, {"body", outer_input_count}}, map_sequences);
+  declare_exact(registrar, {"If", any_number, {"then_branch", "else_branch", outer_input_count}},
+                branch);
+  declare_exact(registrar, {"Loop", any_number, {"body", outer_input_count}}, loop);
+  declare_exact(
+      registrar,
+      {"Scan", any_number, {"body", "num_scan_inputs", "directions", outer_input_count}, 8},
+      scan_rows);
+  declare_exact(registrar,
+                {"Scan",
+                 any_number,
+                 {"body", "num_scan_inputs", "scan_input_axes", "scan_input_directions",
+                  "scan_output_axes", "scan_output_directions", outer_input_count},
+                 9},
+                scan);
+  declare_exact(registrar, {"SequenceMap", any_number, {"body", outer_input_count}}, map_sequences);
 }
 
 }  // namespace tenon::onnx

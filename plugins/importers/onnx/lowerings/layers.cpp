@@ -1,22 +1,10 @@
 // Products, norms and dropout.
+#include "common/lowering/einsum.hpp"
 #include "common/onnx/element_types.hpp"
 #include "lowerings.hpp"
 
 namespace tenon::onnx {
 namespace {
-
-/// NumPy's rule: a vector is a matrix of one row on the left and of one column on the right, and
-/// that axis is dropped from the result.
-Tensor matrix_product(const Call& call) {
-  const Tensor& a = call[0];
-  const Tensor& b = call[1];
-  const Tensor product = matmul(a.rank() == 1 ? reshape(a, {1, a.size()}) : a,
-                                b.rank() == 1 ? reshape(b, {b.size(), 1}) : b);
-  Shape shape = product.shape();
-  if (a.rank() == 1) shape.erase(shape.end() - 2);
-  if (b.rank() == 1) shape.pop_back();
-  return with_shape(product, shape);
-}
 
 Tensor scaled(const Tensor& x, double factor) {
   if (factor == 1) return x;
@@ -35,6 +23,31 @@ Tensor general_product(const Call& call) {
   require(same(broadcast_shapes(product.extents(), call[2].extents()), product.extents()),
           "the bias ", call[2], " does not broadcast to the product ", product);
   return product + scaled(call[2], beta);
+}
+
+/// Gaussian elimination with partial pivoting: the product of the pivots, negated by each swap.
+Tensor determinant(const Tensor& x) {
+  require(x.rank() >= 2 && x.dim(-1) == x.dim(-2), "it takes square matrices, not ", x.extents());
+  const Shape batch = extents(x, 0, x.rank() - 2);
+  Tensor rest = reshape(x, {element_count(batch), x.dim(-1), x.dim(-1)});
+  Tensor product = full(x.runtime(), x.dtype(), {rest.dim(0), 1, 1}, 1);
+  for (int64_t size = x.dim(-1); size > 0; --size) {
+    const Tensor best = with_axis(argmax(abs(narrow(rest, 2, 0, 1)), 1), 1);
+    const Tensor rows = with_axis(arange(x.runtime(), size), 1);
+    const Tensor top = scalar_like(rows, 0);
+    const Tensor order = where(equal(rows, top), best, where(equal(rows, best), top, rows));
+    rest = gather_elements(rest, expand(order, rest.shape()), 1);
+    const auto block = [&](int64_t row, int64_t column) {
+      return slice(rest, {1, 2}, {row, column}, {row ? size - 1 : 1, column ? size - 1 : 1},
+                   {1, 1});
+    };
+    const Tensor pivot = block(0, 0);
+    product = product * where(equal(best, top), pivot, -pivot);
+    if (size == 1) break;
+    const Tensor divisor = where(equal(pivot, scalar_like(x, 0)), scalar_like(x, 1), pivot);
+    rest = block(1, 1) - block(1, 0) / divisor * block(0, 1);
+  }
+  return reshape(product, batch);
 }
 
 /// The run's mode decides between training and inference, whatever the node says. The statistics
@@ -59,15 +72,15 @@ Results layer_normalization(const Call& call) {
   const int64_t axis = normalize_axis(call.attr<int64_t>("axis", -1), x.rank());
   const Shape normalized = extents(x, axis, x.rank());
   const DType dtype = stash_type(call);
-  const Tensor scale = cast(call[1], dtype);
-  const Tensor bias = call.has(2) ? cast(call[2], dtype) : Tensor();
+  const Tensor scale = cast(widened(call[1]), dtype);
+  const Tensor bias = call.has(2) ? cast(widened(call[2]), dtype) : Tensor();
   const double epsilon = call.attr("epsilon", 1e-5);
 
   // Scale and bias may broadcast in any way, but the op takes them in the normalized shape alone.
   const bool fits = scale.shape() == normalized && (!bias || bias.shape() == normalized);
   Tensors results = layer_norm_with_statistics(
-      cast(x, dtype), fits ? scale : full(call.runtime(), dtype, normalized, 1),
-      fits ? bias : Tensor(), axis, epsilon);
+      widened(x), fits ? scale : full(call.runtime(), dtype, normalized, 1), fits ? bias : Tensor(),
+      axis, epsilon);
   if (!fits) results[0] = bias ? results[0] * scale + bias : results[0] * scale;
 
   const DType statistics = dtype_from(call.attr<int64_t>("stash_type", code_of(DType::float32)));
@@ -75,10 +88,11 @@ Results layer_normalization(const Call& call) {
 }
 
 Tensor rms_normalization(const Call& call) {
-  const Tensor x = cast(call[0], stash_type(call));
+  const Tensor x = widened(call[0]);
   const Shape axes = axis_range(normalize_axis(call.attr<int64_t>("axis", -1), x.rank()), x.rank());
   const Tensor y = x / sqrt(mean(x * x, axes, true) + call.attr("epsilon", 1e-5));
-  return cast(y, call[1].dtype()) * call[1];
+  const Tensor scale = widened(call[1]);
+  return cast(cast(y, scale.dtype()) * scale, call[1].dtype());
 }
 
 /// Input 0 as [batch, groups, channels of a group, the rest], with mean 0 and variance 1 over the
@@ -150,16 +164,31 @@ Results drop_out(const Call& call) {
 
 }  // namespace
 
+Tensor matrix_product(const Tensor& a, const Tensor& b) {
+  const Tensor product = matmul(a.rank() == 1 ? reshape(a, {1, a.size()}) : a,
+                                b.rank() == 1 ? reshape(b, {b.size(), 1}) : b);
+  Shape shape = product.shape();
+  if (a.rank() == 1) shape.erase(shape.end() - 2);
+  if (b.rank() == 1) shape.pop_back();
+  return with_shape(product, shape);
+}
+
 void add_layers(const Registrar& registrar) {
-  declare(registrar, {"MatMul", 2}, matrix_product);
+  declare(registrar, {"MatMul", 2},
+          [](const Call& call) { return matrix_product(call[0], call[1]); });
+  declare(registrar, {"Einsum", any_number, {"equation"}, 12}, [](const Call& call) {
+    return einsum(call.attr<std::string>("equation"), call.inputs());
+  });
+  declare(registrar, {"Det", 1, {}, 11}, [](const Call& call) { return determinant(call[0]); });
   declare(registrar, {"Gemm", 3, {"alpha", "beta", "transA", "transB", "broadcast"}},
           general_product);
   declare(registrar,
           {"BatchNormalization", 5, {"epsilon", "momentum", "training_mode", "is_test", "spatial"}},
           batch_normalization);
-  declare(registrar, {"LayerNormalization", 3, {"axis", "epsilon", "stash_type"}},
-          layer_normalization);
-  declare(registrar, {"RMSNormalization", 2, {"axis", "epsilon", "stash_type"}}, rms_normalization);
+  declare_exact(registrar, {"LayerNormalization", 3, {"axis", "epsilon", "stash_type"}},
+                layer_normalization);
+  declare_exact(registrar, {"RMSNormalization", 2, {"axis", "epsilon", "stash_type"}},
+                rms_normalization);
   declare(registrar, {"InstanceNormalization", 3, {"epsilon"}},
           [](const Call& call) { return group_normalization(call, call[0].dim(1)); });
   declare(

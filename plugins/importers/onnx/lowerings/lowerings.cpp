@@ -1,7 +1,5 @@
 #include "lowerings.hpp"
 
-#include "common/onnx/conventions.hpp"
-
 namespace tenon::onnx {
 namespace {
 
@@ -18,23 +16,59 @@ void refuse_unknown_attributes(const Dict& attrs, const std::vector<std::string_
   }
 }
 
+bool holds_floats(const Tensor& x) { return x && is_floating(x.dtype()); }
+bool holds_halves(const Tensor& x) { return holds_floats(x) && size_of(x.dtype()) == 2; }
+
+Results in_float32(const Call& call, const Rule& rule) {
+  const auto first = std::ranges::find_if(call.inputs(), holds_floats);
+  if (first == call.inputs().end() || !holds_halves(*first)) return rule(call);
+  Tensors inputs;
+  for (const Tensor& input : call.inputs()) inputs.push_back(widened(input));
+  tn_call wide = *call.get();
+  wide.inputs = handles(inputs);
+  Results results = rule(Call(&wide));
+  for (Tensor& result : results.tensors) {
+    if (result && result.dtype() == DType::float32) result = cast(result, first->dtype());
+  }
+  return results;
+}
+
 }  // namespace
+
+Tensor widened(const Tensor& x) {
+  if (!holds_halves(x)) return x;
+  const Call origin = origin_of(x);
+  return origin.is("cast") && origin[0].dtype() == DType::float32 ? origin[0]
+                                                                  : cast(x, DType::float32);
+}
 
 void add_lowerings(const Registrar& registrar) {
   add_activations(registrar);
   add_arithmetic(registrar);
+  add_attention(registrar);
   add_constants(registrar);
   add_control(registrar);
   add_indexing(registrar);
   add_layers(registrar);
+  add_quantization(registrar);
+  add_recurrent(registrar);
   add_reductions(registrar);
+  add_resize(registrar);
+  add_sampling(registrar);
   add_selection(registrar);
   add_sequences(registrar);
+  add_signal(registrar);
   add_spatial(registrar);
+  add_training(registrar);
   add_views(registrar);
 }
 
 void declare(const Registrar& registrar, const Signature& signature, Rule rule) {
+  declare_exact(registrar, signature,
+                [rule = std::move(rule)](const Call& call) { return in_float32(call, rule); });
+}
+
+void declare_exact(const Registrar& registrar, const Signature& signature, Rule rule) {
   auto lower = [known = std::vector(signature.attributes), max_inputs = signature.max_inputs,
                 rule = std::move(rule)](const Call& call) {
     refuse_unknown_attributes(call.attrs(), known);
@@ -44,7 +78,7 @@ void declare(const Registrar& registrar, const Signature& signature, Rule rule) 
     }
     return rule(call);
   };
-  add_op(registrar, {.domain = default_domain,
+  add_op(registrar, {.domain = signature.domain,
                      .name = signature.op,
                      .version = signature.since,
                      .description = "As ONNX defines it",

@@ -11,6 +11,7 @@
 #include "common/lowering/formulas.hpp"
 #include "common/lowering/rearranging.hpp"
 #include "common/lowering/shapes.hpp"
+#include "common/onnx/conventions.hpp"
 
 namespace tenon::onnx {
 
@@ -24,26 +25,48 @@ struct Signature {
   size_t max_inputs;
   std::initializer_list<std::string_view> attributes{};
   int64_t since = 1;  ///< the first opset whose rules it follows
+  const char* domain = default_domain;
 };
 
 inline constexpr size_t any_number = SIZE_MAX;
 
+/// If the first floating-point operand is float16 or bfloat16, the rule is given widened()
+/// operands, and its float32 results are cast to that type.
 void declare(const Registrar& registrar, const Signature& signature, Rule rule);
+/// For a rule that must see its operands' own types.
+void declare_exact(const Registrar& registrar, const Signature& signature, Rule rule);
 /// For an op of one input and no attributes.
 void declare_unary(const Registrar& registrar, const char* op, Tensor (*rule)(const Tensor&));
 
 // One for each file of this folder.
 void add_activations(const Registrar& registrar);
 void add_arithmetic(const Registrar& registrar);
+void add_attention(const Registrar& registrar);
 void add_constants(const Registrar& registrar);
 void add_control(const Registrar& registrar);
 void add_indexing(const Registrar& registrar);
 void add_layers(const Registrar& registrar);
+void add_quantization(const Registrar& registrar);
+void add_recurrent(const Registrar& registrar);
 void add_reductions(const Registrar& registrar);
+void add_resize(const Registrar& registrar);
+void add_sampling(const Registrar& registrar);
 void add_selection(const Registrar& registrar);
 void add_sequences(const Registrar& registrar);
+void add_signal(const Registrar& registrar);
 void add_spatial(const Registrar& registrar);
+void add_training(const Registrar& registrar);
 void add_views(const Registrar& registrar);
+
+/// float16 and bfloat16 as float32. What was only just cast from float32 is taken from before that,
+/// so that between two ops neither a value nor its gradient is rounded.
+Tensor widened(const Tensor& x);
+
+/// NumPy's rule: a vector is a matrix of one row on the left and of one column on the right, and
+/// that axis is dropped from the result.
+Tensor matrix_product(const Tensor& a, const Tensor& b);
+/// By the call's attributes, which are those of Conv.
+Tensor convolution(const Call& call, const Tensor& x, const Tensor& weights, const Tensor& bias);
 
 /// The elements of an operand that must be known.
 Shape integers(const Call& call, size_t input);

@@ -1,6 +1,8 @@
 // Reductions, and other ops along an axis.
 #include <limits>
+#include <tenon/ops/selection.hpp>
 
+#include "common/lowering/neighbours.hpp"
 #include "lowerings.hpp"
 
 namespace tenon::onnx {
@@ -79,19 +81,27 @@ Tensor in_opposite_order(const Tensor& x) {
   return is_floating(x.dtype()) ? -x : scalar_like(x, int64_t{-1}) - x;
 }
 
-Tensor cumulative_sum(const Call& call) {
-  Tensor x = call[0];
-  const int64_t axis = normalize_axis(call[1].item<int64_t>(), x.rank());
-  const bool reverse = call.attr("reverse", false);
-  if (call.attr("exclusive", false) && x.dim(axis) > 0) {
-    // Moves the elements on by one place, after a zero.
-    const Shape none(x.rank(), 0);
-    Shape one = none;
-    one[axis] = 1;
-    x = pad(narrow(x, axis, reverse ? 1 : 0, x.dim(axis) - 1), reverse ? none : one,
-            reverse ? one : none, none);
-  }
-  return cumsum(x, axis, reverse);
+/// With "exclusive" the elements first move on by one place, after the op's `identity`.
+void declare_cumulative(const Registrar& registrar, const char* op, double identity,
+                        Tensor (*rule)(const Tensor& x, int64_t axis, bool reverse)) {
+  declare(registrar, {op, 2, {"exclusive", "reverse"}}, [=](const Call& call) {
+    const Tensor& x = call[0];
+    const int64_t axis = normalize_axis(call[1].item<int64_t>(), x.rank());
+    const bool reverse = call.attr("reverse", false);
+    return rule(call.attr("exclusive", false) ? shifted(x, axis, reverse, identity) : x, axis,
+                reverse);
+  });
+}
+
+/// Always sorted, and of equal elements the first comes first.
+Results top_elements(const Call& call) {
+  const Tensor& x = call[0];
+  const int64_t axis = normalize_axis(call.attr<int64_t>("axis", -1), x.rank());
+  const int64_t count = call.has(1) ? call[1].item<int64_t>() : call.attr<int64_t>("k");
+  require(count >= 0 && count <= x.dim(axis), "it cannot take ", count, " of ", x.dim(axis),
+          " elements");
+  const Tensor places = narrow(argsort(x, axis, call.attr("largest", true)), axis, 0, count);
+  return {gather_elements(x, places, axis), places};
 }
 
 }  // namespace
@@ -112,7 +122,9 @@ void add_reductions(const Registrar& registrar) {
           [](const Call& call) { return place_of_largest(call, call[0]); });
   declare(registrar, {"ArgMin", 1, {"axis", "keepdims", "select_last_index"}},
           [](const Call& call) { return place_of_largest(call, in_opposite_order(call[0])); });
-  declare(registrar, {"CumSum", 2, {"exclusive", "reverse"}}, cumulative_sum);
+  declare(registrar, {"TopK", 2, {"axis", "k", "largest", "sorted"}}, top_elements);
+  declare_cumulative(registrar, "CumSum", 0, cumsum);
+  declare_cumulative(registrar, "CumProd", 1, cumulative_product);
 }
 
 }  // namespace tenon::onnx

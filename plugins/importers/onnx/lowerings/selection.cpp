@@ -59,10 +59,10 @@ Tensor suppress(const Call& call) {
 }  // namespace
 
 void add_selection(const Registrar& registrar) {
-  declare(registrar, {"NonZero", 1}, non_zero);
-  declare(registrar, {"Compress", 2, {"axis"}}, compress);
-  declare(registrar, {"Unique", 1, {"axis", "sorted"}}, unique);
-  declare(registrar, {"NonMaxSuppression", 5, {"center_point_box"}}, suppress);
+  declare_exact(registrar, {"NonZero", 1}, non_zero);
+  declare_exact(registrar, {"Compress", 2, {"axis"}}, compress);
+  declare_exact(registrar, {"Unique", 1, {"axis", "sorted"}}, unique);
+  declare_exact(registrar, {"NonMaxSuppression", 5, {"center_point_box"}}, suppress);
 }
 
 }  // namespace tenon::onnx

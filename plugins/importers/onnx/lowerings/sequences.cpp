@@ -96,31 +96,31 @@ Results make_optional(const Call& call) {
 }  // namespace
 
 void add_sequences(const Registrar& registrar) {
-  declare(registrar, {"SequenceEmpty", 0, {"dtype"}}, [](const Call& call) {
+  declare_exact(registrar, {"SequenceEmpty", 0, {"dtype"}}, [](const Call& call) {
     const DType dtype = dtype_from(call.attr("dtype", code_of(DType::float32)));
     return make_list(call.runtime(), dtype, {});
   });
-  declare(registrar, {"SequenceConstruct", any_number}, construct);
-  declare(registrar, {"SequenceInsert", 3}, insert);
-  declare(registrar, {"SequenceErase", 2}, erase);
-  declare(registrar, {"SequenceAt", 2}, [](const Call& call) {
+  declare_exact(registrar, {"SequenceConstruct", any_number}, construct);
+  declare_exact(registrar, {"SequenceInsert", 3}, insert);
+  declare_exact(registrar, {"SequenceErase", 2}, erase);
+  declare_exact(registrar, {"SequenceAt", 2}, [](const Call& call) {
     const std::span all = items_of(call[0]);
     return all[position(call, 1, std::ssize(all))];
   });
-  declare(registrar, {"SequenceLength", 1}, [](const Call& call) {
+  declare_exact(registrar, {"SequenceLength", 1}, [](const Call& call) {
     return Tensor::filled(call.runtime(), DType::int64, {}, items_of(call[0]).size());
   });
-  declare(registrar, {"SplitToSequence", 2, {"axis", "keepdims"}}, split_to_sequence);
-  declare(registrar, {"ConcatFromSequence", 1, {"axis", "new_axis"}}, concat_sequence);
+  declare_exact(registrar, {"SplitToSequence", 2, {"axis", "keepdims"}}, split_to_sequence);
+  declare_exact(registrar, {"ConcatFromSequence", 1, {"axis", "new_axis"}}, concat_sequence);
 
   add_op(registrar, {.domain = default_domain,
                      .name = "Optional",
                      .description = "As ONNX defines it",
                      .lower = make_optional});
-  declare(registrar, {"OptionalHasElement", 1}, [](const Call& call) {
+  declare_exact(registrar, {"OptionalHasElement", 1}, [](const Call& call) {
     return Tensor::filled(call.runtime(), DType::boolean, {}, has_element(call.optional(0)));
   });
-  declare(registrar, {"OptionalGetElement", 1}, [](const Call& call) {
+  declare_exact(registrar, {"OptionalGetElement", 1}, [](const Call& call) {
     require(has_element(call[0]), "the optional is empty");
     return call[0];
   });

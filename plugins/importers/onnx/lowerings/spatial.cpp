@@ -1,57 +1,9 @@
 // Convolution and pooling.
 #include "lowerings.hpp"
+#include "windows.hpp"
 
 namespace tenon::onnx {
 namespace {
-
-Shape spatial_extents(const Tensor& x) {
-  require(x.rank() >= 3, "it takes [batch, channels, ...] with a spatial axis, not ", x.extents());
-  return extents(x, 2, x.rank());
-}
-
-/// An attribute of `count` items. None may be less than `least`, which is also their default.
-Shape list_attribute(const Call& call, const char* name, size_t count, int64_t least) {
-  Shape items = call.attr(name, Shape{});
-  if (items.empty()) items.assign(count, least);
-  require(items.size() == count, name, " needs ", count, " items, but is ", items);
-  require(std::ranges::min(items) >= least, name, " must be at least ", least, ", but is ", items);
-  return items;
-}
-
-std::string auto_pad(const Call& call) {
-  return choice(call, "auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
-}
-
-/// The window as the attributes spell it out, before auto_pad and ceil_mode have their say.
-Window written_window(const Call& call, const Shape& kernel) {
-  const size_t axes = spatial_extents(call[0]).size();
-  require(kernel.size() == axes && std::ranges::min(kernel) > 0, "the kernel ", kernel,
-          " does not fit the input ", call[0].extents());
-  const Shape pads =
-      auto_pad(call) == "NOTSET" ? list_attribute(call, "pads", 2 * axes, 0) : Shape(2 * axes, 0);
-  const auto middle = pads.begin() + std::ssize(kernel);
-  return {kernel, list_attribute(call, "strides", axes, 1),
-          list_attribute(call, "dilations", axes, 1), Shape(pads.begin(), middle),
-          Shape(middle, pads.end())};
-}
-
-/// An odd element goes after the others for SAME_UPPER, and else before them.
-void share_padding(const Call& call, Window& window, size_t axis, int64_t total) {
-  total = std::max<int64_t>(total, 0);
-  window.pads_before[axis] = auto_pad(call) == "SAME_UPPER" ? total / 2 : total - total / 2;
-  window.pads_after[axis] = total - window.pads_before[axis];
-}
-
-Window padded_window(const Call& call, const Shape& kernel) {
-  Window window = written_window(call, kernel);
-  if (!auto_pad(call).starts_with("SAME")) return window;
-  const Shape input = spatial_extents(call[0]);
-  for (size_t axis = 0; axis < input.size(); ++axis) {
-    const int64_t places = ceil_div(input[axis], window.strides[axis]);
-    share_padding(call, window, axis, reach(window, axis, places) - input[axis]);
-  }
-  return window;
-}
 
 /// The further padding at the end that ceil_mode stands for. It adds no window that would start
 /// past the input.
@@ -71,7 +23,7 @@ Shape ceil_padding(const Call& call, const Window& window) {
 }
 
 Window pool_window(const Call& call) {
-  Window window = padded_window(call, call.attr<Shape>("kernel_shape"));
+  Window window = padded_window(call, spatial_extents(call[0]), call.attr<Shape>("kernel_shape"));
   std::ranges::transform(window.pads_after, ceil_padding(call, window), window.pads_after.begin(),
                          checked_add);
   return window;
@@ -84,26 +36,13 @@ Tensor pad_spatially(const Tensor& x, Shape before, Shape after) {
   return before == none && after == none ? x : pad(x, before, after, none);
 }
 
-Shape kernel_of(const Call& call) {
-  Shape kernel = spatial_extents(call[1]);
-  const Shape declared = call.attr("kernel_shape", kernel);
-  require(declared == kernel, "kernel_shape is ", declared, ", but the weights are ",
-          call[1].extents());
-  return kernel;
-}
-
-Tensor convolution(const Call& call) {
-  return conv(call[0], call[1], call.optional(2), padded_window(call, kernel_of(call)),
-              call.attr<int64_t>("group", 1));
-}
-
 /// The padding crops the full result, and output_padding takes some of that back. What is asked
 /// for beyond the full result is zero.
 Tensor transposed_convolution(const Call& call) {
   const Tensor& x = call[0];
   const Shape input = spatial_extents(x);
   const auto groups = call.attr<int64_t>("group", 1);
-  Window window = written_window(call, kernel_of(call));
+  Window window = written_window(call, input.size(), kernel_of(call, call[1]));
   const Shape output_padding = list_attribute(call, "output_padding", input.size(), 0);
   Shape wanted = call.attr("output_shape", Shape{});
   if (wanted.size() == input.size() + 2) wanted.erase(wanted.begin(), wanted.begin() + 2);
@@ -165,7 +104,7 @@ Results maximum_pool(const Call& call) {
 
 Tensor average_pool(const Call& call) {
   if (!call.attr("count_include_pad", false)) return avg_pool(call[0], pool_window(call), false);
-  Window window = padded_window(call, call.attr<Shape>("kernel_shape"));
+  Window window = padded_window(call, spatial_extents(call[0]), call.attr<Shape>("kernel_shape"));
   const Shape extra = ceil_padding(call, window);
   const Shape none(extra.size(), 0);
   if (extra == none) return avg_pool(call[0], window, true);
@@ -190,14 +129,63 @@ Tensor lp_pool(const Call& call) {
   });
 }
 
+/// Puts each maximum back at its place in the flattened input, among zeros.
+Tensor maximum_unpool(const Call& call) {
+  const Tensor& x = call[0];
+  const Shape places = spatial_extents(x);
+  const Window window = written_window(call, places.size(), call.attr<Shape>("kernel_shape"));
+  Shape shape = extents(x, 0, 2);
+  for (size_t axis = 0; axis < places.size(); ++axis) {
+    shape.push_back(reach(window, axis, places[axis]) -
+                    checked_add(window.pads_before[axis], window.pads_after[axis]));
+  }
+  // By the specification the indices count in output_shape, and by its reference in this shape.
+  if (call.has(2) && integers(call, 2) != shape) {
+    fail(TN_UNSUPPORTED, "an output_shape other than ", shape, " is not supported");
+  }
+  const Tensor zeros = full(call.runtime(), x.dtype(), {element_count(shape)}, 0);
+  return reshape(
+      scatter_elements(zeros, reshape(call[1], {x.size()}), reshape(x, {x.size()}), 0, false),
+      shape);
+}
+
+/// Adds each element of each window to its place in the padded image, which is then cropped.
+Tensor columns_to_image(const Call& call) {
+  const Tensor& x = call[0];
+  const Shape image = integers(call, 1);
+  const Window window = written_window(call, image.size(), integers(call, 2));
+  const Shape places = window_places(window, image);
+  const int64_t block = element_count(window.kernel);
+  require(x.rank() == 3 && x.dim(1) % block == 0 && x.dim(2) == element_count(places),
+          "the columns ", x.extents(), " do not fit blocks of ", window.kernel, " at ", places,
+          " places");
+  Shape padded;
+  Tensor targets = Tensor::filled(call.runtime(), DType::int64, {}, 0);
+  for (int64_t axis = 0; axis < std::ssize(image); ++axis) {
+    padded.push_back(image[axis] + window.pads_before[axis] + window.pads_after[axis]);
+    targets = targets * scalar_like(targets, padded.back()) +
+              window_coordinates(call.runtime(), window, places, axis) +
+              scalar_like(targets, window.pads_before[axis]);
+  }
+  const Tensor sums = gather_backward(reshape(x, {x.dim(1) / block, block, x.dim(2)}, 1), targets,
+                                      2, element_count(padded));
+  return slice(reshape(sums, padded, 2), axis_range(2, 2 + std::ssize(image)), window.pads_before,
+               image, Shape(image.size(), 1));
+}
+
 Shape spatial_axes(const Tensor& x) { return axis_range(2, x.rank()); }
 
 }  // namespace
 
+Tensor convolution(const Call& call, const Tensor& x, const Tensor& weights, const Tensor& bias) {
+  return conv(x, weights, bias, padded_window(call, spatial_extents(x), kernel_of(call, weights)),
+              call.attr<int64_t>("group", 1));
+}
+
 void add_spatial(const Registrar& registrar) {
   declare(registrar,
           {"Conv", 3, {"auto_pad", "dilations", "group", "kernel_shape", "pads", "strides"}},
-          convolution);
+          [](const Call& call) { return convolution(call, call[0], call[1], call.optional(2)); });
   declare(registrar,
           {"ConvTranspose",
            3,
@@ -220,6 +208,8 @@ void add_spatial(const Registrar& registrar) {
       registrar,
       {"LpPool", 1, {"auto_pad", "ceil_mode", "dilations", "kernel_shape", "p", "pads", "strides"}},
       lp_pool);
+  declare(registrar, {"MaxUnpool", 3, {"kernel_shape", "pads", "strides"}, 9}, maximum_unpool);
+  declare(registrar, {"Col2Im", 3, {"dilations", "pads", "strides"}, 18}, columns_to_image);
 
   declare_unary(registrar, "GlobalAveragePool",
                 [](const Tensor& x) { return mean(x, spatial_axes(x), true); });

@@ -134,6 +134,28 @@ Tensor pad_or_crop(const Call& call) {
   return x;
 }
 
+/// An odd element is cropped from the end, or added there.
+Tensor crop_or_pad_centred(const Call& call) {
+  Tensor x = call[0];
+  const Shape wanted = integers(call, 1);
+  const Shape axes = normalize_axes(call.attr("axes", all_axes(x)), x.rank());
+  require(wanted.size() == axes.size(), "the shape ", wanted, " does not fit the axes ", axes);
+  Shape before(x.rank(), 0);
+  Shape after(x.rank(), 0);
+  for (size_t item = 0; item < axes.size(); ++item) {
+    const int64_t axis = axes[item];
+    require(wanted[item] >= 0, "the shape ", wanted, " has a negative extent");
+    const int64_t missing = wanted[item] - x.dim(axis);
+    if (missing < 0) {
+      x = narrow(x, axis, -missing / 2, wanted[item]);
+    } else {
+      before[axis] = missing / 2;
+      after[axis] = missing - missing / 2;
+    }
+  }
+  return pad_with(x, before, after, scalar_like(x, 0));
+}
+
 int64_t block_size(const Call& call) {
   const auto block = call.attr<int64_t>("blocksize");
   require(call[0].rank() == 4 && block > 0, "it takes four axes and a positive blocksize, not ",
@@ -181,6 +203,7 @@ void add_views(const Registrar& registrar) {
     return concat(Tensors(call.inputs().begin(), call.inputs().end()), call.attr<int64_t>("axis"));
   });
   declare(registrar, {"Pad", 4, {"mode", "pads", "value"}, 2}, pad_or_crop);
+  declare(registrar, {"CenterCropPad", 2, {"axes"}, 18}, crop_or_pad_centred);
   declare(registrar, {"DepthToSpace", 1, {"blocksize", "mode"}}, depth_to_space);
   declare(registrar, {"SpaceToDepth", 1, {"blocksize"}}, space_to_depth);
 }
