@@ -1,8 +1,8 @@
-// The cases of ONNX's own test suite whose ops and types the importer claims.
-#include <set>
-#include <tenon/builder.hpp>
+// Every case of ONNX's own test suite, but for those in suite_exceptions.txt.
+#include <fstream>
+#include <map>
 
-#include "common/onnx/conventions.hpp"
+#include "directional_check.hpp"
 #include "model_builder.hpp"
 
 namespace tenon::test {
@@ -10,20 +10,23 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// These use only known ops, but in a way that must be refused.
-const std::set<std::string> refused_cases{"test_batchnorm_epsilon_training_mode",
-                                          "test_batchnorm_example_training_mode",
-                                          "test_scatter_elements_with_reduction_max",
-                                          "test_scatter_elements_with_reduction_min",
-                                          "test_scatternd_max",
-                                          "test_scatternd_min",
-                                          "test_scatternd_multiply"};
+/// From a case's name to the heading that it stands under.
+std::map<std::string, std::string> read_exceptions() {
+  std::map<std::string, std::string> exceptions;
+  std::ifstream file(TENON_ONNX_EXCEPTIONS);
+  std::string heading;
+  for (std::string line; std::getline(file, line);) {
+    if (line.starts_with('[')) heading = line;
+    if (line.starts_with("test_")) exceptions[line] = heading;
+  }
+  return exceptions;
+}
 
-/// The outputs of these come from one particular random generator.
-bool is_random(const std::string& name) { return name.starts_with("test_training_dropout"); }
-
-/// The files of these call their bfloat16 numbers uint16.
-bool is_mistyped(const std::string& name) { return name.find("BFLOAT16") != std::string::npos; }
+/// These floating-point inputs are read as settings, and get no gradient.
+bool is_setting(std::string_view name) {
+  constexpr std::string_view settings[] = {"scales", "roi", "depth", "min", "max", "start", "limit", "delta"};
+  return std::ranges::find(settings, name) != std::end(settings);
+}
 
 class OnnxSuite : public OnnxTest {
  protected:
@@ -55,56 +58,67 @@ class OnnxSuite : public OnnxTest {
     return tensors;
   }
 
-  /// Empty if the model has a type or an op that Tenon does not know.
-  Graph load_if_claimed(const fs::path& path) const {
-    try {
-      Graph graph = load_model(runtime_, path);
-      for (NodeId id = 0; id < graph.node_count(); ++id) {
-        const Node node = graph.node(id);
-        find_op(runtime_, node->op, node->domain, node->version);
+  /// Calls `check` with each case's folder, and the heading that it is listed under, if any.
+  void for_each_case(const std::function<void(const fs::path&, const std::string&)>& check) const {
+    auto exceptions = read_exceptions();
+    for (const char* group : {"node", "pytorch-converted", "pytorch-operator", "simple"}) {
+      for (const fs::path& folder : fs::directory_iterator(fs::path(TENON_ONNX_TESTDATA) / group)) {
+        try {
+          check(folder, exceptions[folder.filename()]);
+        } catch (const Error& error) {
+          ADD_FAILURE() << folder.filename() << " fails: " << error.what();
+        }
       }
-      // The files for optionals are not tensors.
-      return graph.metadata().has(onnx::keys::optionals) ? Graph() : graph;
-    } catch (const Error& error) {
-      EXPECT_EQ(error.code(), TN_UNSUPPORTED) << error.what();
-      return {};
     }
   }
 
-  void check_case(const fs::path& folder, const Graph& graph) const {
-    const Tensors inputs = read_tensors(folder, "input_", graph.inputs().size());
-    if (refused_cases.contains(folder.filename())) {
-      EXPECT_TRUE(fails([&] { evaluate(graph, inputs); }, TN_UNSUPPORTED, {}));
-      return;
-    }
-    const Tensors expected = read_tensors(folder, "output_", graph.outputs().size());
-    const Tensors found = evaluate(graph, inputs);
-    for (size_t index = 0; index < found.size(); ++index) {
-      const double tolerance = size_of(found[index].dtype()) < 4 ? 1e-2 : 1e-3;
-      EXPECT_TRUE(matches(found[index], expected[index], tolerance)) << "output " << index;
-    }
-  }
-
-  void check_folder(const char* name, int least_claimed) const {
-    int claimed = 0;
-    for (const fs::path& folder : fs::directory_iterator(fs::path(TENON_ONNX_TESTDATA) / name)) {
-      if (is_random(folder.filename()) || is_mistyped(folder.filename())) continue;
-      SCOPED_TRACE(folder.filename().native());
-      const Graph graph = load_if_claimed(folder / "model.onnx");
-      if (!graph) continue;
-      ++claimed;
-      EXPECT_NO_THROW(check_case(folder, graph));
-    }
-    EXPECT_GE(claimed, least_claimed) << name;
+  std::pair<Graph, Tensors> load_case(const fs::path& folder) const {
+    const Graph graph = load_model(runtime_, folder / "model.onnx");
+    return {graph, read_tensors(folder, "input_", graph.inputs().size())};
   }
 };
 
-TEST_F(OnnxSuite, SingleNodesGiveTheExpectedOutputs) { check_folder("node", 650); }
+TEST_F(OnnxSuite, EveryCaseGivesItsOutputsOrIsListed) {
+  int right = 0;
+  for_each_case([&](const fs::path& folder, const std::string& listed) {
+    if (listed == "[skipped]") return;
+    if (listed == "[refused]") {
+      EXPECT_TRUE(fails([&] { std::apply(evaluate, load_case(folder)); }, TN_UNSUPPORTED, {}))
+          << folder.filename();
+      return;
+    }
+    const Tensors found = std::apply(evaluate, load_case(folder));
+    const Tensors expected = read_tensors(folder, "output_", found.size());
+    for (size_t index = 0; index < found.size(); ++index) {
+      const double tolerance = size_of(found[index].dtype()) < 4 ? 1e-2 : 1e-3;
+      EXPECT_TRUE(matches(found[index], expected[index], tolerance))
+          << folder.filename() << ", output " << index;
+    }
+    ++right;
+  });
+  RecordProperty("cases", right);
+  EXPECT_GE(right, 950);
+}
 
-TEST_F(OnnxSuite, ExportedModelsGiveTheExpectedOutputs) {
-  check_folder("pytorch-converted", 82);
-  check_folder("pytorch-operator", 35);
-  check_folder("simple", 7);
+TEST_F(OnnxSuite, EveryGradientIsWhatFiniteDifferencesGive) {
+  int checked = 0;
+  for_each_case([&](const fs::path& folder, const std::string& listed) {
+    if (!listed.empty()) return;
+    const auto [graph, inputs] = load_case(folder);
+    std::vector<size_t> places;
+    for (size_t place = 0; place < inputs.size(); ++place) {
+      const Tensor& input = inputs[place];
+      if (is_floating(input.dtype()) && size_of(input.dtype()) >= 4 && input.size() > 0 &&
+          !is_setting(graph.value(graph.inputs()[place])->name)) {
+        places.push_back(place);
+      }
+    }
+    if (places.empty()) return;
+    EXPECT_TRUE(has_right_gradients(graph, inputs, places)) << folder.filename();
+    ++checked;
+  });
+  RecordProperty("cases", checked);
+  EXPECT_GE(checked, 700);
 }
 
 }  // namespace

@@ -1,0 +1,56 @@
+// Models of float16 and bfloat16 compute and train in float32.
+#include <tenon/trainer.hpp>
+
+#include "common/onnx/element_types.hpp"
+#include "model_builder.hpp"
+
+namespace tenon::test {
+namespace {
+
+class OnnxHalves : public OnnxTest, public testing::WithParamInterface<DType> {
+ protected:
+  Tensor halves(const Shape& shape, double value) const {
+    return Tensor::filled(runtime_, GetParam(), shape, value);
+  }
+
+  /// With the input "x", [batch, 1], and the output "y".
+  static ModelBuilder one_to_one() {
+    ModelBuilder builder;
+    builder.input("x", {-1, 1});
+    builder.graph().mutable_input(0)->mutable_type()->mutable_tensor_type()->set_elem_type(
+        onnx::code_of(GetParam()));
+    builder.output("y");
+    return builder;
+  }
+};
+
+TEST_P(OnnxHalves, NothingIsRoundedBetweenOps) {
+  ModelBuilder builder = one_to_one();
+  builder.initializer("large", halves({1}, 4096));
+  builder.node("Add", {"x", "large"}, {"sum"});
+  builder.node("Sub", {"sum", "large"}, {"y"});
+  const Dict outputs = Session(load(builder)).run(Dict::of("x", halves({1, 1}, 1)));
+  EXPECT_TRUE(matches(outputs.at<Tensor>("y"), halves({1, 1}, 1)));
+}
+
+TEST_P(OnnxHalves, UpdatesTooSmallForTheTypeAddUp) {
+  for (const char* optimizer : {"sgd", "adam"}) {
+    ModelBuilder builder = one_to_one();
+    builder.initializer("w", halves({1, 1}, 1));
+    builder.node("MatMul", {"x", "w"}, {"y"});
+    // Each step takes 1e-4 off the weight, which in 16 bits would round back to 1.
+    const Trainer trainer(load(builder), Dict::of("loss", "l1", "optimizer", optimizer, "lr", 1e-4));
+    for (int step = 0; step < 100; ++step) trainer.step(halves({1, 1}, 1), floats({1, 1}, {0}));
+
+    save_model(trainer.model(), dir_ / "trained.onnx");
+    const Session trained(load_model(runtime_, dir_ / "trained.onnx"));
+    const auto y = trained.run(Dict::of("x", halves({1, 1}, 1))).at<Tensor>("y");
+    EXPECT_TRUE(matches(y, halves({1, 1}, 0.99), 1e-3)) << optimizer;
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Both, OnnxHalves, testing::Values(DType::float16, DType::bfloat16),
+                         [](const auto& instance) { return to_string(instance.param); });
+
+}  // namespace
+}  // namespace tenon::test
