@@ -1,6 +1,8 @@
 // The table of cases over the standard ops. A case's name starts with that of its op.
 #pragma once
 
+#include <map>
+
 #include "ops/harness.hpp"
 
 namespace tenon::test {
@@ -28,5 +30,8 @@ void add_elementwise_cases(Cases& cases);
 void add_layer_cases(Cases& cases);
 void add_movement_cases(Cases& cases);
 void add_spatial_cases(Cases& cases);
+
+/// All of those.
+const std::map<std::string, Cases>& cases_by_op();
 
 }  // namespace tenon::test

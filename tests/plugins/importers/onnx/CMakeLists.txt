@@ -6,8 +6,10 @@ target_link_libraries(tenon_test_onnx_models PUBLIC tenon_test_support tenon_onn
 set(TENON_ONNX_TESTDATA /usr/share/libonnx-testdata/data CACHE PATH "The cases of ONNX's test suite")
 
 tenon_add_test(onnx_importer_test
-  SOURCES control_flow_test.cpp lowering_test.cpp reading_test.cpp suite_test.cpp
+  SOURCES control_flow_test.cpp directional_check.cpp half_precision_test.cpp lowering_test.cpp
+          reading_test.cpp suite_test.cpp
   LIBRARIES tenon_test_onnx_models
   DEPENDS custom_ops)
-set_source_files_properties(suite_test.cpp PROPERTIES
-  COMPILE_DEFINITIONS TENON_ONNX_TESTDATA="${TENON_ONNX_TESTDATA}")
+set_property(SOURCE suite_test.cpp PROPERTY COMPILE_DEFINITIONS
+  TENON_ONNX_TESTDATA="${TENON_ONNX_TESTDATA}"
+  TENON_ONNX_EXCEPTIONS="${CMAKE_CURRENT_SOURCE_DIR}/suite_exceptions.txt")

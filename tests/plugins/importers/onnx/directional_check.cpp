@@ -47,7 +47,9 @@ testing::AssertionResult has_right_gradients(const Graph& model, Tensors inputs,
   for (const size_t place : places) {
     const Tensor x = wide(inputs[place]);
     const Tensor noise = noise_like(x, 100 + place) * 0.01;
-    inputs[place] = cast(where(equal(x, zeros_like(x)), noise, x * (1 - noise)), inputs[place].dtype()).to_host();
+    inputs[place] =
+        cast(where(equal(x, zeros_like(x)), noise, x * (1 - noise)), inputs[place].dtype())
+            .to_host();
     watched[place] = sources.emplace_back(inputs[place].detached().requires_grad());
   }
   Tensor outputs;
@@ -66,7 +68,8 @@ testing::AssertionResult has_right_gradients(const Graph& model, Tensors inputs,
     const Tensor x = wide(input);
     const Tensor direction =
         (noise_like(x, 200 + item) - 0.9) * maximum(abs(finite(x)), scalar_like(x, 0.1));
-    const Tensor terms = gradients[item] ? finite(wide(gradients[item])) * direction : zeros_like(x);
+    const Tensor terms =
+        gradients[item] ? finite(wide(gradients[item])) * direction : zeros_like(x);
     const double slope = sum(terms).item();
     const auto outputs_at = [&](double step) {
       Tensors moved = inputs;

@@ -39,7 +39,8 @@ TEST_P(OnnxHalves, UpdatesTooSmallForTheTypeAddUp) {
     builder.initializer("w", halves({1, 1}, 1));
     builder.node("MatMul", {"x", "w"}, {"y"});
     // Each step takes 1e-4 off the weight, which in 16 bits would round back to 1.
-    const Trainer trainer(load(builder), Dict::of("loss", "l1", "optimizer", optimizer, "lr", 1e-4));
+    const Trainer trainer(load(builder),
+                          Dict::of("loss", "l1", "optimizer", optimizer, "lr", 1e-4));
     for (int step = 0; step < 100; ++step) trainer.step(halves({1, 1}, 1), floats({1, 1}, {0}));
 
     save_model(trainer.model(), dir_ / "trained.onnx");

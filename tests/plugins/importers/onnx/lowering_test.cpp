@@ -154,11 +154,13 @@ TEST_F(OnnxLowering, ScatteringCombinesEveryUpdateOfAnElement) {
 
 TEST_F(OnnxLowering, ARecurrenceStopsAtEachRowsLengthInBothDirections) {
   // The second row is 2, 4, and then a 6 that does not count.
-  const Tensors results =
-      run_all(14, "RNN",
-              {counting({3, 2, 1}), ones({2, 1, 1}), ones({2, 1, 1}), {},
-               Tensor::from(runtime_, {2}, std::vector<int32_t>{3, 2})},
-              Dict::of("direction", "bidirectional"), 2);
+  const Tensors results = run_all(14, "RNN",
+                                  {counting({3, 2, 1}),
+                                   ones({2, 1, 1}),
+                                   ones({2, 1, 1}),
+                                   {},
+                                   Tensor::from(runtime_, {2}, std::vector<int32_t>{3, 2})},
+                                  Dict::of("direction", "bidirectional"), 2);
   EXPECT_NEAR(results[1].values<double>()[1], std::tanh(4 + std::tanh(2)), 1e-6);
   EXPECT_NEAR(results[1].values<double>()[3], std::tanh(2 + std::tanh(4)), 1e-6);
   EXPECT_EQ(results[0].values<double>()[9], 0);
@@ -173,12 +175,14 @@ TEST_F(OnnxLowering, BitShiftsPastTheWidthLeaveNothing) {
   const auto bytes = [&](const std::vector<uint8_t>& values) {
     return Tensor::from(runtime_, {std::ssize(values)}, values);
   };
-  EXPECT_TRUE(matches(run(11, "BitShift", {bytes({129}), bytes({1, 8, 200})}, Dict::of("direction", "LEFT")),
-                      bytes({2, 0, 0})));
+  EXPECT_TRUE(matches(
+      run(11, "BitShift", {bytes({129}), bytes({1, 8, 200})}, Dict::of("direction", "LEFT")),
+      bytes({2, 0, 0})));
 }
 
 TEST_F(OnnxLowering, TheDeterminantPivotsAndAllowsASingularMatrix) {
-  EXPECT_TRUE(matches(run(22, "Det", {floats({2, 2, 2}, {0, 2, 3, 4, 0, 1, 0, 5})}), floats({2}, {-6, 0})));
+  EXPECT_TRUE(
+      matches(run(22, "Det", {floats({2, 2, 2}, {0, 2, 3, 4, 0, 1, 0, 5})}), floats({2}, {-6, 0})));
 }
 
 TEST_F(OnnxLowering, MatMulTakesVectors) {

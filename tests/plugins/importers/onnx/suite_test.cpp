@@ -24,7 +24,8 @@ std::map<std::string, std::string> read_exceptions() {
 
 /// These floating-point inputs are read as settings, and get no gradient.
 bool is_setting(std::string_view name) {
-  constexpr std::string_view settings[] = {"scales", "roi", "depth", "min", "max", "start", "limit", "delta"};
+  constexpr std::string_view settings[] = {"scales", "roi",   "depth", "min",
+                                           "max",    "start", "limit", "delta"};
   return std::ranges::find(settings, name) != std::end(settings);
 }
 
