@@ -18,6 +18,7 @@ tenon_add_bundled_plugin(importer_onnx
     lowerings/layers.cpp
     lowerings/lowerings.cpp
     lowerings/quantization.cpp
+    lowerings/random.cpp
     lowerings/recurrent.cpp
     lowerings/reductions.cpp
     lowerings/resize.cpp

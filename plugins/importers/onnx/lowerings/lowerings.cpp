@@ -51,6 +51,7 @@ void add_lowerings(const Registrar& registrar) {
   add_indexing(registrar);
   add_layers(registrar);
   add_quantization(registrar);
+  add_random(registrar);
   add_recurrent(registrar);
   add_reductions(registrar);
   add_resize(registrar);

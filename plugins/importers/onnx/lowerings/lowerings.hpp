@@ -47,6 +47,7 @@ void add_control(const Registrar& registrar);
 void add_indexing(const Registrar& registrar);
 void add_layers(const Registrar& registrar);
 void add_quantization(const Registrar& registrar);
+void add_random(const Registrar& registrar);
 void add_recurrent(const Registrar& registrar);
 void add_reductions(const Registrar& registrar);
 void add_resize(const Registrar& registrar);

@@ -1,6 +1,6 @@
 // Values that are known by hand, above all where opsets differ or ONNX's suite has no case.
 #include <cmath>
-#include <tenon/builder.hpp>
+#include <tenon/ops.hpp>
 
 #include "model_builder.hpp"
 
@@ -183,6 +183,32 @@ TEST_F(OnnxLowering, BitShiftsPastTheWidthLeaveNothing) {
 TEST_F(OnnxLowering, TheDeterminantPivotsAndAllowsASingularMatrix) {
   EXPECT_TRUE(
       matches(run(22, "Det", {floats({2, 2, 2}, {0, 2, 3, 4, 0, 1, 0, 5})}), floats({2}, {-6, 0})));
+}
+
+TEST_F(OnnxLowering, RandomNumbersFollowTheirDistribution) {
+  const auto expect_moments = [](const Tensor& x, double first, double second) {
+    EXPECT_NEAR(mean(x).item(), first, 0.05);
+    EXPECT_NEAR(mean(x * x).item(), second, 0.15);
+  };
+  const Shape shape{100, 200};
+  expect_moments(run(22, "RandomNormalLike", {ones(shape)}, Dict::of("mean", 1.0, "scale", 2.0)), 1,
+                 5);
+  expect_moments(run(22, "RandomUniform", {}, Dict::of("shape", shape, "low", -3.0, "high", 3.0)),
+                 0, 3);
+  expect_moments(run(22, "Bernoulli", {Tensor::filled(runtime_, DType::float32, shape, 0.2)}), 0.2,
+                 0.2);
+}
+
+TEST_F(OnnxLowering, EachRunDrawsAnew) {
+  ModelBuilder builder;
+  builder.input("x", {8});
+  builder.node("RandomNormalLike", {"x"}, {"y"});
+  builder.output("y");
+  const Session session(load(builder));
+  const auto draw = [&] {
+    return session.run(Dict::of("x", ones({8}))).at<Tensor>("y").values<float>();
+  };
+  EXPECT_NE(draw(), draw());
 }
 
 TEST_F(OnnxLowering, MatMulTakesVectors) {
