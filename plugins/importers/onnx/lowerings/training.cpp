@@ -83,6 +83,9 @@ Tensors adagrad_update(const Call& call, const Step& step) {
 }
 
 Tensors adam_update(const Call& call, const Step& step) {
+  // ONNX's test suite takes another default than its specification.
+  if (!call.attrs().has("epsilon"))
+    fail(TN_UNSUPPORTED, "a default epsilon is not supported; set it");
   const double alpha = call.attr("alpha", 0.9);
   const double beta = call.attr("beta", 0.999);
   const Tensor& g = step.gradient;
@@ -93,7 +96,7 @@ Tensors adam_update(const Call& call, const Step& step) {
                  scalar_like(g, 1));
   };
   const Tensor rate = step.rate * sqrt(filled(beta)) / filled(alpha);
-  const Tensor moved = step.weights - rate * mean / (sqrt(square) + call.attr("epsilon", 1e-6));
+  const Tensor moved = step.weights - rate * mean / (sqrt(square) + call.attr<double>("epsilon"));
   return {moved * (1 - call.attr("norm_coefficient_post", 0.0)), mean, square};
 }
 

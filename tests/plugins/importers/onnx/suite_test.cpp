@@ -22,16 +22,18 @@ std::map<std::string, std::string> read_exceptions() {
   return exceptions;
 }
 
-/// These floating-point inputs are read as settings, and get no gradient.
+/// These floating-point inputs get no gradient: batch norm's statistics, and what a rule reads as
+/// a number when it is data.
 bool is_setting(std::string_view name) {
-  constexpr std::string_view settings[] = {"scales", "roi",   "depth", "min",
-                                           "max",    "start", "limit", "delta"};
+  constexpr std::string_view settings[] = {"mean", "var", "value", "scales", "roi",  "depth",
+                                           "min",  "max", "start", "limit",  "delta"};
   return std::ranges::find(settings, name) != std::end(settings);
 }
 
 class OnnxSuite : public OnnxTest {
  protected:
   void SetUp() override {
+    runtime_.set_option("log_level", "error");  // many cases fall back to the reference backend
     if (!fs::exists(TENON_ONNX_TESTDATA)) {
       GTEST_SKIP() << "install libonnx-testdata to have " TENON_ONNX_TESTDATA;
     }
@@ -119,7 +121,7 @@ TEST_F(OnnxSuite, EveryGradientIsWhatFiniteDifferencesGive) {
     ++checked;
   });
   RecordProperty("cases", checked);
-  EXPECT_GE(checked, 700);
+  EXPECT_GE(checked, 800);
 }
 
 }  // namespace
