@@ -10,6 +10,7 @@
 #include <tenon/ops/indexing.hpp>
 #include <tenon/ops/layers.hpp>
 #include <tenon/ops/reduction.hpp>
+#include <tenon/ops/selection.hpp>
 #include <tenon/ops/spatial.hpp>
 #include <tenon/ops/training.hpp>
 #include <tenon/ops/views.hpp>

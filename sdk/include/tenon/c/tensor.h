@@ -85,8 +85,9 @@ TN_API const tn_tensor_info* TN_FN(tn_tensor_describe)(const tn_tensor* tensor);
 TN_API tn_device* TN_FN(tn_tensor_device)(tn_tensor* tensor);
 
 /* The present value as row-major data on the host or on a device, copied only if it must be. Both
- * wait for it. TN_UNSUPPORTED for a placeholder and for a symbol, so a lowering can read constants
- * and variables, but nothing that is known only when the graph runs. */
+ * wait for it. TN_UNSUPPORTED for a placeholder; and for a symbol, unless a session or a trainer is
+ * specialising its model, which then runs as far as that value. No gradient passes through what was
+ * read. */
 TN_API tn_error* TN_FN(tn_tensor_to_host)(tn_tensor* tensor, tn_tensor** host);
 TN_API tn_error* TN_FN(tn_tensor_to_device)(tn_tensor* tensor, tn_device* device, tn_tensor** data);
 
