@@ -203,6 +203,13 @@ void Recorder::assign(const Tensor& variable, const Tensor& value) {
 
 Graph Recorder::finish() const { return Writer(*this).write(); }
 
+Graph Recorder::graph_of(const Tensor& symbol) {
+  std::vector<Port> outputs = std::exchange(outputs_, {Port{"value", symbol, {}}});
+  Graph graph = finish();
+  outputs_ = std::move(outputs);
+  return graph;
+}
+
 }  // namespace tenon::core
 
 using namespace tenon;

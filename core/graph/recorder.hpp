@@ -59,6 +59,9 @@ class Recorder : public Builder {
   const std::vector<Port>& outputs() const { return outputs_; }
   const std::deque<Variable>& variables() const { return variables_; }
 
+  /// The graph so far, with this symbol in place of its outputs.
+  Graph graph_of(const Tensor& symbol);
+
   /// For a call whose inputs have been read(), and placeholders from its shape rule.
   void record(const tn_call& call, std::span<Tensor> outputs);
 

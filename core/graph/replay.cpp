@@ -171,9 +171,32 @@ std::span<const Tensor> inputs_of(const Graph& graph, tn_tensor* const* inputs) 
                 graph.inputs().size());
 }
 
-Graph simplified(const Graph& graph, std::span<const Tensor> examples,
-                 Simplifier::Rewriting rewriting, std::span<const NodeId> lowered = {}) {
-  Simplifier simplifier(graph.runtime(), rewriting);
+/// Has its caller supply the values that lowerings read.
+class Asker final : public Simplifier {
+ public:
+  Asker(RuntimeRef runtime, tn_answer answer, void* context)
+      : Simplifier(runtime, Rewriting::on), answer_(answer), context_(context) {}
+
+  Tensor value_of(const Tensor& symbol) override {
+    if (answers_.contains(symbol.get())) return answers_[symbol.get()];
+    const Graph question = graph_of(symbol);
+    const BuildersAside aside(runtime());
+    Tensor value;
+    check(answer_(context_, question.get(), value.out()));
+    require(value && value.has_value() && value.dtype() == symbol.dtype() &&
+                same(value.extents(), symbol.extents()),
+            "the answer must be a ", symbol, " with its elements, not ", value);
+    return answers_[symbol.get()] = value.to_host();
+  }
+
+ private:
+  tn_answer answer_;
+  void* context_;
+  std::map<const tn_tensor*, Tensor> answers_;
+};
+
+Graph simplified(const Graph& graph, std::span<const Tensor> examples, Simplifier&& simplifier,
+                 std::span<const NodeId> lowered = {}) {
   replay_into(simplifier, graph, examples, lowered);
   Graph result = simplifier.finish();
   result.metadata().merge(graph.metadata());
@@ -212,8 +235,21 @@ tn_error* tn_graph_specialize(tn_graph* graph, tn_tensor* const* inputs, tn_grap
   return guard([&] {
     given(specialized, "the result");
     const Graph source(given(graph, "the graph"));
+    *specialized = simplified(source, inputs_of(source, inputs),
+                              Simplifier(source.runtime(), Simplifier::Rewriting::on))
+                       .detach();
+  });
+}
+
+tn_error* tn_graph_specialize_path(tn_graph* graph, tn_tensor* const* inputs, tn_answer answer,
+                                   void* context, tn_graph** specialized) {
+  return guard([&] {
+    given(specialized, "the result");
+    require(answer != nullptr, "the callback is NULL");
+    const Graph source(given(graph, "the graph"));
     *specialized =
-        simplified(source, inputs_of(source, inputs), Simplifier::Rewriting::on).detach();
+        simplified(source, inputs_of(source, inputs), Asker(source.runtime(), answer, context))
+            .detach();
   });
 }
 
@@ -226,8 +262,9 @@ tn_error* tn_graph_lower(tn_graph* graph, const tn_node_id* nodes, uint64_t coun
     for (const ValueId id : source.inputs())
       examples.push_back(Tensor::placeholder(source.runtime(), source.value(id).dtype(),
                                              to_shape(source.value(id).shape())));
-    *lowered = simplified(source, examples, Simplifier::Rewriting::off,
-                          given_array(nodes, count, "the nodes"))
-                   .detach();
+    *lowered =
+        simplified(source, examples, Simplifier(source.runtime(), Simplifier::Rewriting::off),
+                   given_array(nodes, count, "the nodes"))
+            .detach();
   });
 }

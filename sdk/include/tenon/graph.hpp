@@ -163,6 +163,16 @@ class Graph : public Handle<tn_graph> {
     check(tn_graph_specialize(get(), all_inputs(inputs), specialized.out()));
     return specialized;
   }
+  /// `answer` takes a Graph and gives a Tensor.
+  template <class Answer>
+  Graph specialize_path(std::span<const Tensor> inputs, Answer answer) const {
+    const auto ask = [](void* context, tn_graph* question, tn_tensor** result) {
+      return guard([&] { *result = (*static_cast<Answer*>(context))(Graph(question)).detach(); });
+    };
+    Graph specialized;
+    check(tn_graph_specialize_path(get(), all_inputs(inputs), ask, &answer, specialized.out()));
+    return specialized;
+  }
   Graph lower(std::span<const NodeId> nodes) const {
     Graph lowered;
     check(tn_graph_lower(get(), nodes.data(), nodes.size(), lowered.out()));

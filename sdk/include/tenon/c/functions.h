@@ -139,6 +139,7 @@
   X(tn_graph_replay)              \
   X(tn_graph_select)              \
   X(tn_graph_specialize)          \
+  X(tn_graph_specialize_path)     \
   X(tn_graph_lower)               \
   X(tn_model_load)                \
   X(tn_model_save)                \

@@ -20,6 +20,17 @@ TN_API tn_error* TN_FN(tn_graph_select)(tn_graph* graph, const char* const* name
 TN_API tn_error* TN_FN(tn_graph_specialize)(tn_graph* graph, tn_tensor* const* inputs,
                                             tn_graph** specialized);
 
+/* Gives the elements that a lowering reads, such as a branch's condition, as data. `question` has
+ * the inputs of the graph being specialised, and computes those elements as its one output. */
+typedef tn_error* (*tn_answer)(void* context, tn_graph* question, tn_tensor** answer);
+
+/* Where a shape or a branch depends on data, tn_graph_specialize() fails with TN_UNSUPPORTED. This
+ * calls `answer` instead, on the calling thread and once for each value, and gives a graph that
+ * holds for the inputs which lead to those answers. */
+TN_API tn_error* TN_FN(tn_graph_specialize_path)(tn_graph* graph, tn_tensor* const* inputs,
+                                                 tn_answer answer, void* context,
+                                                 tn_graph** specialized);
+
 /* A specialised graph with these nodes replaced by their lowerings. No rewrite rule is applied,
  * since one might put them together again. */
 TN_API tn_error* TN_FN(tn_graph_lower)(tn_graph* graph, const tn_node_id* nodes, uint64_t count,
