@@ -91,6 +91,14 @@ tn_graph* imported(tn_runtime* runtime, const char* source, Load load) {
   return graph.detach();
 }
 
+Tensor first_rows(const Tensor& tensor, int64_t rows) {
+  if (tensor.rank() == 0 || tensor.dim(0) <= rows) return tensor;
+  Shape shape = tensor.shape();
+  shape[0] = rows;
+  return Tensor::view(tensor.buffer(), tensor.info().byte_offset, tensor.dtype(), shape,
+                      to_shape(tensor.strides()));
+}
+
 }  // namespace
 
 tn_error* tn_model_load(tn_runtime* runtime, const char* source, const char* importer,
@@ -165,11 +173,27 @@ tn_error* tn_dataset_open(tn_runtime* runtime, const char* path, const char* lab
 
 tn_error* tn_tensors_read(tn_runtime* runtime, const char* path, const char* name,
                           const char* format, tn_graph* model, tn_dict** tensors) {
+  return tn_tensors_read_first(runtime, path, name, format, model, INT64_MAX, tensors);
+}
+
+tn_error* tn_tensors_read_first(tn_runtime* runtime, const char* path, const char* name,
+                                const char* format, tn_graph* model, int64_t rows,
+                                tn_dict** tensors) {
   return guard([&] {
+    given(tensors, "the result");
+    require(rows > 0, "the number of rows to read must be 1 or more, not ", rows);
     const OutsideWorkspaces outside(RuntimeRef(given(runtime, "the runtime")));
     const auto chosen = by_probe<tn_dataset_format>(runtime, TN_DATASET_INTERFACE, format, path);
-    check(offered(chosen->read, path, "read whole tensors")(chosen->state, path, name, model,
-                                                            given(tensors, "the result")));
+    Dict found;
+    if (rows < INT64_MAX && chosen->read_first) {
+      check(chosen->read_first(chosen->state, path, name, model, rows, found.out()));
+    } else {
+      check(offered(chosen->read, path, "read whole tensors")(chosen->state, path, name, model,
+                                                              found.out()));
+    }
+    for (const std::string& key : rows < INT64_MAX ? found.keys() : std::vector<std::string>())
+      found.set(key.c_str(), first_rows(found.at<Tensor>(key.c_str()), rows));
+    *tensors = found.detach();
   });
 }
 

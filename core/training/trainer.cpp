@@ -36,6 +36,11 @@ tn_error* tn_trainer_add_listener(tn_trainer* trainer, const char* name,
   });
 }
 
+tn_error* tn_trainer_set_communicator(tn_trainer* /*trainer*/,
+                                      const tn_communicator* /*communicator*/) {
+  return tn_error_create(TN_UNSUPPORTED, "the trainer cannot work with a communicator");
+}
+
 tn_error* tn_trainer_fit(tn_trainer* trainer, const tn_dataset* data, const tn_dataset* held_out) {
   return guard([&] {
     const OutsideWorkspaces outside(given(trainer, "the trainer")->model.runtime());
@@ -54,11 +59,12 @@ tn_error* tn_trainer_evaluate(tn_trainer* trainer, const tn_dataset* data, tn_di
   });
 }
 
-tn_error* tn_trainer_plan(tn_trainer* trainer, const tn_dataset* data, tn_dict** report) {
+tn_error* tn_trainer_plan(tn_trainer* trainer, const tn_dataset* data, const tn_dataset* held_out,
+                          tn_dict** report) {
   return guard([&] {
     given(report, "the result");
     const OutsideWorkspaces outside(given(trainer, "the trainer")->model.runtime());
-    *report = Fit(*trainer, data, nullptr).report().detach();
+    *report = Fit(*trainer, data, held_out).report().detach();
   });
 }
 

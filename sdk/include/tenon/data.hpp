@@ -33,10 +33,11 @@ class Dataset {
 };
 
 inline Dict read_tensors(RuntimeRef runtime, const std::string& path, const std::string& name = {},
-                         const std::string& format = {}, const Graph& model = {}) {
+                         const std::string& format = {}, const Graph& model = {},
+                         int64_t most_rows = INT64_MAX) {
   Dict tensors;
-  check(tn_tensors_read(runtime.get(), path.c_str(), or_null(name), or_null(format), model.get(),
-                        tensors.out()));
+  check(tn_tensors_read_first(runtime.get(), path.c_str(), or_null(name), or_null(format),
+                              model.get(), most_rows, tensors.out()));
   return tensors;
 }
 

@@ -49,6 +49,11 @@ class Trainer : public Handle<tn_trainer> {
     add_listener("function", listener);
   }
 
+  /// The instance must outlive the trainer.
+  void set_communicator(const tn_communicator& borrowed) const {
+    check(tn_trainer_set_communicator(get(), &borrowed));
+  }
+
   /// One update, from tensors by input name and TN_LABELS. Returns the loss before it.
   double step(const Dict& batch) const {
     double loss = 0;
@@ -68,9 +73,9 @@ class Trainer : public Handle<tn_trainer> {
     check(tn_trainer_evaluate(get(), data.get(), figures.out()));
     return figures;
   }
-  Dict plan(const Dataset& data) const {
+  Dict plan(const Dataset& data, const Dataset* held_out = nullptr) const {
     Dict report;
-    check(tn_trainer_plan(get(), data.get(), report.out()));
+    check(tn_trainer_plan(get(), data.get(), held_out ? held_out->get() : nullptr, report.out()));
     return report;
   }
   /// For listeners: fit() ends, successfully, once this step is done.

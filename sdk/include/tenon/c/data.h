@@ -20,6 +20,10 @@ TN_API tn_error* TN_FN(tn_dataset_sizes)(const tn_dataset* dataset, tn_dict** si
 /* Whole tensors by name, as tn_dataset_format.read and .write have them. `model` may be NULL. */
 TN_API tn_error* TN_FN(tn_tensors_read)(tn_runtime* runtime, const char* path, const char* name,
                                         const char* format, tn_graph* model, tn_dict** tensors);
+/* The same, but each tensor ends after so many rows, from 1. */
+TN_API tn_error* TN_FN(tn_tensors_read_first)(tn_runtime* runtime, const char* path,
+                                              const char* name, const char* format, tn_graph* model,
+                                              int64_t rows, tn_dict** tensors);
 TN_API tn_error* TN_FN(tn_tensors_write)(tn_runtime* runtime, const char* path, const char* format,
                                          const tn_dict* tensors);
 

@@ -151,11 +151,13 @@
   X(tn_dataset_open)              \
   X(tn_dataset_sizes)             \
   X(tn_tensors_read)              \
+  X(tn_tensors_read_first)        \
   X(tn_tensors_write)             \
   X(tn_trainer_create)            \
   X(tn_trainer_check_settings)    \
   X(tn_trainer_release)           \
   X(tn_trainer_add_listener)      \
+  X(tn_trainer_set_communicator)  \
   X(tn_trainer_fit)               \
   X(tn_trainer_evaluate)          \
   X(tn_trainer_plan)              \

@@ -10,6 +10,7 @@
 #include <tenon/c/draft/allocator.h>
 #include <tenon/c/draft/backend.h>
 #include <tenon/c/draft/collector.h>
+#include <tenon/c/draft/communicator.h>
 #include <tenon/c/draft/dataset.h>
 #include <tenon/c/draft/driver.h>
 #include <tenon/c/draft/executor.h>

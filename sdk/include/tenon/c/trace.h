@@ -20,7 +20,8 @@ TN_API tn_error* TN_FN(tn_trace_output)(tn_trace* trace, const char* name, tn_te
                                         const char* const* dim_names);
 
 /* A node of this domain and op divides a run in two: when all before it has finished, the executor
- * shows its inputs to the run's observer. Its attribute "point" is the observer's to interpret. */
+ * shows its inputs to the run's observer. Its attribute "point" is the observer's to interpret.
+ * With the attribute "on_device" set, the observer takes row-major data on any device too. */
 #define TN_CORE_DOMAIN "tenon.core"
 #define TN_OBSERVE_OP "observe"
 TN_API tn_error* TN_FN(tn_trace_observe)(tn_trace* trace, int64_t point, tn_tensor* const* tensors,

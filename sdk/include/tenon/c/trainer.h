@@ -2,6 +2,7 @@
  * was learned. It is used by one thread at a time, except where a function says otherwise. */
 #pragma once
 
+#include <tenon/c/draft/communicator.h>
 #include <tenon/c/draft/dataset.h>
 #include <tenon/c/draft/listener.h>
 
@@ -21,11 +22,13 @@ TN_BEGIN_DECLS
  *   batch_size    32 by default
  *   accumulate    batches to a step (1), each weighted by the labels in it that count
  *   freeze        a glob, or a list of them: weights that keep their bits. One matches a weight's
- *                 name, or the name or module path of a node that reads it, or a module around
- * that. train_only    the same, for the only weights that may change. Matching nothing is an error.
+ *                 name, or the name or module path of a node that reads it, or a module around it.
+ *   train_only    the same, for the only weights that may change. Matching nothing is an error.
  *   epochs, steps training ends at whichever comes first; with neither, after one epoch
  *   shuffle (1), drop_last (0)
  *   eval_split    this share of the rows, chosen by the seed, is held out in place of `held_out`
+ *   bucket_size   with a communicator: gradients are summed in lots of about this size (8MiB)
+ *   rank_timeout  with a communicator: seconds after which ranks that do not answer are lost (600)
  *
  * The options `executor`, `collector` and `seed` are read when the trainer is made. */
 TN_API tn_error* TN_FN(tn_trainer_create)(tn_graph* model, const tn_dict* settings,
@@ -37,6 +40,18 @@ TN_API void TN_FN(tn_trainer_release)(tn_trainer* trainer);
  * Listeners hear each event in the order in which they were added. */
 TN_API tn_error* TN_FN(tn_trainer_add_listener)(tn_trainer* trainer, const char* name,
                                                 const tn_listener* listener);
+
+/* Makes it one rank of a data-parallel job, before it first plans or trains. The struct is copied,
+ * and the instance must outlive the trainer. One without callbacks serves for tn_trainer_plan().
+ *
+ * Every rank then makes the same calls of fit, step and evaluate, with the same model and settings.
+ * Fit and evaluate take the same data everywhere, and share out each batch; a step takes this
+ * rank's part of one. Training starts from rank 0's state and goes at rank 0's learning rate, so a
+ * checkpoint is needed only there. A stop or a cancellation on any rank holds for all. Listeners
+ * hear of the whole batch, but for its activations. A failure of one of the three calls aborts the
+ * communicator, and is that of all ranks. */
+TN_API tn_error* TN_FN(tn_trainer_set_communicator)(tn_trainer* trainer,
+                                                    const tn_communicator* communicator);
 
 /* `held_out` may be NULL, and is evaluated after each epoch. Ends with TN_CANCELLED after
  * tn_trainer_cancel(), and with TN_INVALID at a loss that is not finite. */
@@ -54,10 +69,11 @@ TN_API tn_error* TN_FN(tn_trainer_step)(tn_trainer* trainer, const tn_dict* batc
 TN_API tn_error* TN_FN(tn_trainer_evaluate)(tn_trainer* trainer, const tn_dataset* data,
                                             tn_dict** figures);
 
-/* Plans a step without taking it. The report is that of tn_program.plan, and: loss; trained, the
- * names of the weights that would change; trained_elements. */
+/* Plans what tn_trainer_fit() would do, and takes no step. The report is that of tn_program.plan
+ * for a step, whose least budget covers the whole run; and: loss; trained, the names of the weights
+ * that would change; trained_elements. */
 TN_API tn_error* TN_FN(tn_trainer_plan)(tn_trainer* trainer, const tn_dataset* data,
-                                        tn_dict** report);
+                                        const tn_dataset* held_out, tn_dict** report);
 
 /* All that training goes on from: weights, optimizer, random state, the place in the data and what
  * the listeners remember. The trainer's tensors are its variables, not copies. For use outside

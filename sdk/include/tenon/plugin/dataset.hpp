@@ -98,6 +98,11 @@ class DatasetFormat : public Implementation {
   virtual Dict read(const std::string& path, const std::string& /*name*/, const Graph& /*model*/) {
     fail(TN_UNSUPPORTED, path, ": this format cannot be read as whole tensors");
   }
+  /// For a format that can save work when no more than so many rows are wanted.
+  virtual Dict read_first(const std::string& path, const std::string& name, const Graph& model,
+                          int64_t /*rows*/) {
+    return read(path, name, model);
+  }
   virtual void write(const std::string& path, const Dict& /*tensors*/) {
     fail(TN_UNSUPPORTED, path, ": this format cannot be written");
   }
@@ -121,6 +126,13 @@ class DatasetFormat : public Implementation {
       return guard([&] {
         *tensors =
             static_cast<DatasetFormat*>(state)->read(path, or_empty(name), Graph(model)).detach();
+      });
+    };
+    table.read_first = [](void* state, const char* path, const char* name, tn_graph* model,
+                          int64_t rows, tn_dict** tensors) {
+      return guard([&] {
+        DatasetFormat& self = *static_cast<DatasetFormat*>(state);
+        *tensors = self.read_first(path, or_empty(name), Graph(model), rows).detach();
       });
     };
     table.write = [](void* state, const char* path, const tn_dict* tensors) {

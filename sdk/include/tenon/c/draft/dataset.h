@@ -84,6 +84,9 @@ typedef struct tn_dataset_format {
                     tn_dict** tensors);
   /* Whole or not at all. May be NULL. */
   tn_error* (*write)(void* state, const char* path, const tn_dict* tensors);
+  /* As `read`, but a tensor may end after so many rows. May be NULL. */
+  tn_error* (*read_first)(void* state, const char* path, const char* name, tn_graph* model,
+                          int64_t rows, tn_dict** tensors);
 } tn_dataset_format;
 
 TN_END_DECLS

@@ -23,7 +23,8 @@ enum {
   TN_ON_TRAINING_END = 1 << 8,
   /* Whenever a run could be resumed from its state, since every listener has heard of all that was
    * done: before the first step, after each step and the end of its epoch, and once more, with
-   * `is_last`, when training is over or cancelled. Never after a failure. */
+   * `is_last`, when training is over or cancelled, or another rank is lost. Never after any other
+   * failure. */
   TN_ON_BETWEEN_STEPS = 1 << 9
 };
 
