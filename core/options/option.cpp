@@ -2,6 +2,7 @@
 
 #include <cctype>
 #include <cmath>
+#include <tenon/sizes.hpp>
 
 #include "suggestion.hpp"
 
@@ -53,27 +54,12 @@ Number parse_float(std::string_view text) {
   return {element_cast<int64_t>(*value), *value};
 }
 
-Number parse_size(std::string_view text) {
-  std::string_view rest = text;
-  double bytes = take<double>(rest).value_or(-1);
-  std::string unit = lower_case(rest.substr(rest.starts_with(' ') ? 1 : 0));
-  if (const size_t power =
-          unit.empty() ? std::string::npos : std::string_view("kmgt").find(unit[0]);
-      power != std::string::npos) {
-    bytes = std::ldexp(bytes, 10 * static_cast<int>(power + 1));
-    unit.erase(0, unit.size() > 1 && unit[1] == 'i' ? 2 : 1);
-  }
-  require((unit.empty() || unit == "b") && bytes >= 0 && bytes < 0x1p62, quote(text),
-          " is not a size, such as 4096, 512M or 2GiB");
-  return whole(static_cast<int64_t>(bytes));
-}
-
 Number parse_type(tn_option_type type, std::string_view text) {
   switch (type) {
     case TN_OPTION_BOOL: return parse_bool(text);
     case TN_OPTION_INT: return parse_int(text);
     case TN_OPTION_FLOAT: return parse_float(text);
-    case TN_OPTION_SIZE: return parse_size(text);
+    case TN_OPTION_SIZE: return whole(parse_size(text));
     default: return {};
   }
 }

@@ -79,3 +79,7 @@ const tn_plugin_info* tn_plugin_at(tn_runtime* runtime, uint64_t index) {
   tn_error_release(guard([&] { info = runtime->plugins.info(index); }));
   return info;
 }
+
+void tn_plugins_seal(tn_runtime* runtime) {
+  tn_error_release(guard([&] { given(runtime, "the runtime")->plugins.seal(); }));
+}

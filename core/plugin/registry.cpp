@@ -51,6 +51,16 @@ void PluginRegistry::load_all() {
   for (File& file : files_) load(file);
 }
 
+void PluginRegistry::seal() {
+  for (File& file : files_) {
+    if (std::ranges::count(file.provisions, "op", &Provision::kind) > 0) load(file);
+    std::call_once(file.loaded, [&] {
+      file.failure = "it had not been loaded when the plugins were sealed";
+      file.info.failure = file.failure.c_str();
+    });
+  }
+}
+
 void PluginRegistry::load(File& file, bool has_manifest) {
   std::call_once(file.loaded, [&] {
     try {
@@ -175,7 +185,11 @@ const OpFamily* PluginRegistry::find_ops(std::string_view domain, std::string_vi
   if (!ops) {
     const std::lock_guard lock(domains_mutex_);
     const std::string key(domain);
-    if (!domains_.contains(key)) domains_.emplace(key, gather_domain(key));
+    if (!domains_.contains(key)) {
+      Domain gathered = gather_domain(key);
+      if (gathered.empty()) return nullptr;  // graphs may name any number of these
+      domains_.emplace(key, std::move(gathered));
+    }
     ops = &domains_.at(key);
   }
   const auto found = ops->find(name);

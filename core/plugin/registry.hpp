@@ -24,6 +24,8 @@ class PluginRegistry {
   /// Once, before any other use. Reads manifests, and loads the files that have none.
   void discover(const std::vector<std::string>& paths);
   void load_all();
+  /// As tn_plugins_seal().
+  void seal();
 
   /// Fails with the names that there are, or with why the plugin could not be loaded.
   const tn_factory& factory(std::string_view interface_id, const std::string& name);

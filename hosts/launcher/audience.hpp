@@ -3,7 +3,7 @@
 
 #include <tenon/dict.hpp>
 
-#include "arguments.hpp"
+#include "common/arguments.hpp"
 
 namespace tenon::launcher {
 

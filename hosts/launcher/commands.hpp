@@ -1,7 +1,7 @@
 // The commands. Each prints its results to standard output, and throws if it fails.
 #pragma once
 
-#include "arguments.hpp"
+#include "common/arguments.hpp"
 
 namespace tenon::launcher {
 

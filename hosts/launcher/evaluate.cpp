@@ -1,7 +1,7 @@
 // tenon evaluate
 #include "audience.hpp"
 #include "commands.hpp"
-#include "interrupts.hpp"
+#include "common/interrupts.hpp"
 #include "json.hpp"
 #include "setup.hpp"
 #include "summary.hpp"

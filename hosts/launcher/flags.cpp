@@ -97,29 +97,18 @@ const FlagGroup report_flags{"Output", {{"json", nullptr, "Prints JSON"}}};
 const FlagGroup runtime_flags{
     "Runtime (SPEC is NAME[:key=value,...]; `tenon plugins` lists names and keys)",
     {
-        {"backend", "SPEC", "Computes the ops; repeats, first choice first"},
-        option("allocator", "SPEC", "allocator", "Manages memory"),
-        option("executor", "SPEC", "executor", "Runs graphs"),
+        backend_flag,
+        allocator_flag,
+        executor_flag,
         option("collector", "SPEC", "collector", "Finds gradients"),
-        {"importer", "SPEC", "Reads the model (found from its content)"},
+        importer_flag,
         {"dataset", "SPEC", "Reads and prepares the data, as in images:size=224,mean=0.5"},
         {"listener", "SPEC", "Hears of each step, as in sleepy:iteration=500; repeats"},
-        option("threads", "N", "threads", "Threads to compute with (all cores)"),
+        threads_flag,
         option("seed", "N", "seed", "For fresh weights, shuffling and dropout (0)"),
         option("memory-budget", "SIZE", "memory_budget", "A limit on memory, as in 512M or 2GiB"),
         option("metrics", "FILE", "listener.metrics.file", "Writes each step as a line of JSON"),
         option("profile", "FILE", "profile", "Writes a Chrome trace, and prints the time by op"),
-    }};
-
-const FlagGroup general_flags{
-    "General",
-    {
-        {"plugin", "FILE", "Loads this plugin too; repeats"},
-        {"plugin-dir", "DIR", "Looks for plugins in this folder too; repeats"},
-        {"set", "NAME=VALUE", "Sets an option that `tenon options` lists; repeats"},
-        {"config", "FILE", "Reads flags from a file, one a line; the command line overrides it"},
-        option("log-level", "LEVEL", "log_level", "debug, info, warning or error (info)"),
-        {"help", nullptr, "Shows this text"},
     }};
 
 }  // namespace tenon::launcher

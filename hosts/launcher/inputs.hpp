@@ -3,7 +3,7 @@
 
 #include <tenon/graph.hpp>
 
-#include "arguments.hpp"
+#include "common/arguments.hpp"
 
 namespace tenon::launcher {
 

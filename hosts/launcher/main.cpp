@@ -5,9 +5,11 @@
 #include <csignal>
 #include <iostream>
 
-#include "command_line.hpp"
 #include "commands.hpp"
-#include "interrupts.hpp"
+#include "common/command_line.hpp"
+#include "common/exit_status.hpp"
+#include "common/interrupts.hpp"
+#include "flags.hpp"
 #include "text_table.hpp"
 
 namespace tenon::launcher {
@@ -129,39 +131,14 @@ void dispatch(std::vector<std::string> words) {
   }
 }
 
-int status_of(tn_code code) {
-  switch (code) {
-    case TN_OUT_OF_MEMORY: return 3;
-    case TN_UNSUPPORTED: return 4;
-    case TN_CANCELLED: return interrupted_status;
-    default: return 1;
-  }
-}
-
-int report(std::string_view cause, int status) {
-  std::cerr << "tenon: " << printable(cause) << '\n';
-  return status;
-}
-
 }  // namespace
 }  // namespace tenon::launcher
 
 int main(int count, char** words) {
-  using namespace tenon::launcher;
-  try {
-    const InterruptWatcher watcher;
+  return tenon::exit_status_of("tenon", [&] {
+    const tenon::InterruptWatcher watcher;
     std::signal(SIGXFSZ, SIG_IGN);  // a file over the size limit is then an error like any other
-    dispatch({words + 1, words + count});
-    check_interrupt();
-    return std::cout.flush() ? 0 : report("cannot write to standard output", 1);
-  } catch (const UsageError& error) {
-    return report(error.what(), 2);
-  } catch (const tenon::Error& error) {
-    return report(error.code() == TN_CANCELLED ? "interrupted" : error.what(),
-                  status_of(error.code()));
-  } catch (const std::bad_alloc&) {
-    return report("out of memory", status_of(TN_OUT_OF_MEMORY));
-  } catch (const std::exception& error) {
-    return report(error.what(), 1);
-  }
+    tenon::launcher::dispatch({words + 1, words + count});
+    tenon::check_interrupt();
+  });
 }

@@ -4,8 +4,8 @@
 
 #include "audience.hpp"
 #include "commands.hpp"
+#include "common/interrupts.hpp"
 #include "inputs.hpp"
-#include "interrupts.hpp"
 #include "predictions.hpp"
 #include "setup.hpp"
 #include "summary.hpp"

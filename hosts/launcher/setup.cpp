@@ -8,45 +8,9 @@
 namespace tenon::launcher {
 namespace {
 
-void set_option(RuntimeRef runtime, const Arguments& arguments, const Argument& argument) {
-  if (argument.flag == "set") {
-    const size_t equals = argument.value.find('=');
-    if (equals == std::string::npos) {
-      throw UsageError("--set takes NAME=VALUE, not ", quote(argument.value));
-    }
-    runtime.set_option(argument.value.substr(0, equals), argument.value.substr(equals + 1),
-                       argument.origin);
-  } else if (argument.flag == "backend") {
-    runtime.set_option("backend", join(arguments.all("backend"), ";"), argument.origin);
-  }
-  for (const FlagGroup* group :
-       {&data_flags, &training_flags, &checkpoint_flags, &runtime_flags, &general_flags}) {
-    for (const Flag& flag : group->flags) {
-      if (flag.name != argument.flag || !flag.option) continue;
-      in_context("--" + argument.flag, [&] {
-        runtime.set_option(flag.option, flag.value ? argument.value : "1", argument.origin);
-      });
-    }
-  }
-}
-
 void check_specs(RuntimeRef runtime, const Arguments& arguments) {
-  const auto check_spec = [&](const char* interface_id, const std::string& spec) {
-    check(tn_check_spec(runtime.get(), interface_id, spec.c_str()));
-  };
-  for (const auto& [name, interface_id] : {std::pair{"backend", TN_BACKEND_INTERFACE},
-                                           {"allocator", TN_ALLOCATOR_INTERFACE},
-                                           {"executor", TN_EXECUTOR_INTERFACE},
-                                           {"collector", TN_COLLECTOR_INTERFACE}}) {
-    if (runtime.option(name).origin == TN_ORIGIN_DEFAULT) continue;
-    const std::string specs = runtime.option_text(name);
-    for (size_t start = 0, end = 0; start < specs.size(); start = end + 1) {
-      end = std::min(specs.find(';', start), specs.size());
-      check_spec(interface_id, specs.substr(start, end - start));
-    }
-  }
-  for (const std::string& spec : arguments.all("listener")) check_spec(TN_LISTENER_INTERFACE, spec);
-  if (arguments.has("importer")) check_spec(TN_IMPORTER_INTERFACE, arguments.text("importer"));
+  for (const std::string& spec : arguments.all("listener"))
+    check(tn_check_spec(runtime.get(), TN_LISTENER_INTERFACE, spec.c_str()));
   // Making a format touches no file, and lets it refuse a value that only it can judge.
   if (arguments.has("dataset")) {
     runtime.create<tn_dataset_format>(TN_DATASET_INTERFACE, arguments.text("dataset"));
@@ -108,8 +72,8 @@ Graph model_for(const Arguments& arguments, RuntimeRef runtime, const Dataset& d
 
 Runtime start_runtime(const Arguments& arguments) {
   return as_usage([&] {
-    Runtime runtime({.files = arguments.all("plugin"), .dirs = arguments.all("plugin-dir")});
-    for (const Argument& argument : arguments.flags) set_option(runtime, arguments, argument);
+    Runtime runtime = runtime_for(arguments, {&data_flags, &training_flags, &checkpoint_flags,
+                                              &runtime_flags, &general_flags});
     check_specs(runtime, arguments);
     check_logs(arguments);
     return runtime;
@@ -130,21 +94,6 @@ std::vector<std::string> listener_specs(const Arguments& arguments) {
   return specs;
 }
 
-Graph with_open_batch(const Graph& model) {
-  try {
-    Graph opened = open_batch(model);
-    if (opened.get() != model.get()) {
-      model.runtime().log(TN_LOG_INFO, model.source(), " was exported for batches of ",
-                          model.value(model.inputs()[0]).shape()[0], ", and now takes any");
-    }
-    return opened;
-  } catch (const Error& error) {
-    // The reason is given if a batch of another size turns up.
-    if (error.code() != TN_INVALID && error.code() != TN_UNSUPPORTED) throw;
-    return model;
-  }
-}
-
 Graph with_batch_of(const Dict& inputs, const Graph& model) {
   if (model.inputs().empty()) return model;
   const Value first = model.value(model.inputs()[0]);
@@ -153,8 +102,6 @@ Graph with_batch_of(const Dict& inputs, const Graph& model) {
       given && given.rank() > 0 && given.rank() == first->rank && given.dim(0) != first.shape()[0];
   return differs ? with_open_batch(model) : model;
 }
-
-std::string spec_name(const std::string& spec) { return spec.substr(0, spec.find(':')); }
 
 std::optional<Dataset> open_held_out(const Arguments& arguments, RuntimeRef runtime) {
   if (!arguments.has("eval-data")) return std::nullopt;

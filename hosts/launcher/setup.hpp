@@ -5,7 +5,7 @@
 #include <tenon/model.hpp>
 #include <tenon/trainer.hpp>
 
-#include "arguments.hpp"
+#include "common/startup.hpp"
 
 namespace tenon::launcher {
 
@@ -13,15 +13,11 @@ namespace tenon::launcher {
 /// read.
 Runtime start_runtime(const Arguments& arguments);
 
-/// For any number of rows, if that can be shown to be right; else as it is.
-Graph with_open_batch(const Graph& model);
-/// The same, but only if these inputs have another number of rows than it declares.
+/// As with_open_batch(), but only if these inputs have another number of rows than it declares.
 Graph with_batch_of(const Dict& inputs, const Graph& model);
 
 /// Those of --listener, and of the flags that stand for one.
 std::vector<std::string> listener_specs(const Arguments& arguments);
-/// The name that a spec starts with.
-std::string spec_name(const std::string& spec);
 
 /// That of --eval-data.
 std::optional<Dataset> open_held_out(const Arguments& arguments, RuntimeRef runtime);

@@ -6,22 +6,6 @@
 
 namespace tenon::launcher {
 
-std::string printable(std::string_view text) {
-  std::string line;
-  bool after_control = false;
-  for (const char c : text) {
-    const bool is_control = static_cast<unsigned char>(c) < ' ' || c == '\x7f';
-    if (is_control || (after_control && c == ' ')) {
-      after_control = true;
-      continue;
-    }
-    if (after_control) line += ' ';
-    after_control = false;
-    line += c;
-  }
-  return line;
-}
-
 std::string number_text(double value) {
   char text[32];
   std::snprintf(text, sizeof text, "%.6g", value);

@@ -4,10 +4,9 @@
 #include <string>
 #include <vector>
 
-namespace tenon::launcher {
+#include "common/printable.hpp"
 
-/// On one line, and without control characters: names come from files that anyone may have made.
-std::string printable(std::string_view text);
+namespace tenon::launcher {
 
 /// To six digits.
 std::string number_text(double value);

@@ -4,7 +4,7 @@
 #include <tenon/plugin/listener.hpp>
 
 #include "commands.hpp"
-#include "interrupts.hpp"
+#include "common/interrupts.hpp"
 #include "setup.hpp"
 #include "summary.hpp"
 

@@ -71,6 +71,18 @@ TEST(Plugins, OneWithAManifestIsLoadedOnFirstUse) {
   EXPECT_THAT(read_file("/proc/self/maps"), HasSubstr(file));
 }
 
+TEST(Plugins, OnceTheyAreSealedNoOtherFileIsLoaded) {
+  const ScratchDir scratch;
+  const std::string file = scratch.write("late.so", read_file(fixture("plain_twin")));
+  const Runtime runtime({.dirs = {scratch.path(), TENON_BUNDLED_PLUGINS}, .only_listed = true});
+  EXPECT_TRUE(has_listener(runtime, "sleepy"));
+  tn_plugins_seal(runtime.get());
+  EXPECT_TRUE(has_listener(runtime, "sleepy"));
+  EXPECT_TRUE(fails([&] { runtime.create<tn_listener>(TN_LISTENER_INTERFACE, "plain"); },
+                    TN_INVALID, {"sealed"}));
+  EXPECT_THAT(read_file("/proc/self/maps"), testing::Not(HasSubstr(file)));
+}
+
 TEST(Plugins, OfTwoWithOneNameTheFirstWinsWithAWarning) {
   testing::internal::CaptureStderr();
   const Runtime runtime = make_runtime({"plain_twin", "plain"});

@@ -57,4 +57,8 @@ typedef struct tn_plugin_info {
 /* Loads the file at this place in the search order. NULL past the end. */
 TN_API const tn_plugin_info* TN_FN(tn_plugin_at)(tn_runtime* runtime, uint64_t index);
 
+/* For a program that runs other people's graphs. Loads the plugins that declare ops, and from then
+ * on no file: a factory that has not been used or checked by now is gone. */
+TN_API void TN_FN(tn_plugins_seal)(tn_runtime* runtime);
+
 TN_END_DECLS

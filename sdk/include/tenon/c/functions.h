@@ -201,4 +201,5 @@
   X(tn_trainer_state)             \
   X(tn_trainer_restore)           \
   X(tn_model_open_batch)          \
-  X(tn_model_with_head)
+  X(tn_model_with_head)           \
+  X(tn_plugins_seal)

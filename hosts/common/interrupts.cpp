@@ -10,7 +10,7 @@
 #include <mutex>
 #include <tenon/error.hpp>
 
-namespace tenon::launcher {
+namespace tenon {
 namespace {
 
 using Clock = std::chrono::steady_clock;
@@ -79,4 +79,4 @@ void check_interrupt() {
   if (interrupted) fail(TN_CANCELLED, "interrupted");
 }
 
-}  // namespace tenon::launcher
+}  // namespace tenon

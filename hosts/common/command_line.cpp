@@ -9,7 +9,7 @@
 #include <sstream>
 #include <system_error>
 
-namespace tenon::launcher {
+namespace tenon {
 namespace {
 
 namespace po = boost::program_options;
@@ -154,8 +154,9 @@ class Parser {
       if (known.starts_with(name) || name.starts_with(known)) near.push_back("--" + known);
     }
     throw UsageError(command_.name, " has no flag ", typed, "; ",
-                     near.empty() ? cat("`tenon ", command_.name, " --help` lists its flags")
-                                  : cat("did you mean ", join(near, " or "), '?'));
+                     near.empty()
+                         ? cat('`', command_.prefix, command_.name, " --help` lists its flags")
+                         : cat("did you mean ", join(near, " or "), '?'));
   }
 
   const Command& command_;
@@ -191,11 +192,11 @@ Arguments parse(const Command& command, const std::vector<std::string>& words) {
 
 void print_help(const Command& command) {
   const bool takes_model = !command.operands.empty();
-  std::cout << "Usage: tenon " << command.name << (takes_model ? " " : "") << command.operands
-            << " [FLAGS]\n\n"
+  std::cout << "Usage: " << command.prefix << command.name << (takes_model ? " " : "")
+            << command.operands << " [FLAGS]\n\n"
             << command.summary << ".\n";
   if (takes_model) std::cout << "MODEL is an .onnx file, or zoo:NAME[:key=value,...].\n";
   std::cout << describe(command) << "\nExample:\n  " << command.example << '\n';
 }
 
-}  // namespace tenon::launcher
+}  // namespace tenon

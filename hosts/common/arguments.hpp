@@ -7,7 +7,7 @@
 #include <tenon/error.hpp>
 #include <vector>
 
-namespace tenon::launcher {
+namespace tenon {
 
 /// A wrong command line: exit status 2.
 struct UsageError : std::runtime_error {
@@ -49,4 +49,4 @@ struct Arguments {
   void need(std::string_view flag, std::string_view user) const;
 };
 
-}  // namespace tenon::launcher
+}  // namespace tenon

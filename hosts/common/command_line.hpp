@@ -4,7 +4,7 @@
 #include "arguments.hpp"
 #include "flags.hpp"
 
-namespace tenon::launcher {
+namespace tenon {
 
 struct Command {
   std::string_view name;
@@ -13,10 +13,11 @@ struct Command {
   std::string_view example;
   std::vector<const FlagGroup*> groups;
   void (*perform)(const Arguments& arguments);
+  std::string_view prefix = "tenon ";  ///< what is typed before the name
 };
 
 /// `words` are those after the command's name.
 Arguments parse(const Command& command, const std::vector<std::string>& words);
 void print_help(const Command& command);
 
-}  // namespace tenon::launcher
+}  // namespace tenon

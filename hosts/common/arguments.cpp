@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace tenon::launcher {
+namespace tenon {
 
 bool Arguments::has(std::string_view flag) const {
   return std::ranges::find(flags, flag, &Argument::flag) != flags.end();
@@ -39,4 +39,4 @@ void Arguments::need(std::string_view flag, std::string_view user) const {
   if (!has(flag)) throw UsageError(user, " needs --", flag);
 }
 
-}  // namespace tenon::launcher
+}  // namespace tenon

@@ -4,7 +4,7 @@
 #include <functional>
 #include <thread>
 
-namespace tenon::launcher {
+namespace tenon {
 
 constexpr int interrupted_status = 130;
 
@@ -35,4 +35,4 @@ class InterruptScope {
 /// Fails with TN_CANCELLED if there has been a signal.
 void check_interrupt();
 
-}  // namespace tenon::launcher
+}  // namespace tenon

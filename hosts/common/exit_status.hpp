@@ -1,0 +1,12 @@
+// How a host ends.
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+namespace tenon {
+
+/// Runs `body`, and turns its failure into a last line on standard error and an exit status.
+int exit_status_of(std::string_view program, const std::function<void()>& body);
+
+}  // namespace tenon
