@@ -86,6 +86,6 @@ uint64_t tn_option_generation(tn_runtime* runtime) { return runtime->options.gen
 tn_error* tn_option_list(tn_runtime* runtime, tn_dict** options) {
   return guard([&] {
     given(runtime, "the runtime")->plugins.load_all();
-    *given(options, "the result") = runtime->options.descriptions().detach();
+    *given(options, "the result") = runtime->options.descriptions().hand_over();
   });
 }

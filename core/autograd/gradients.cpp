@@ -130,7 +130,7 @@ tn_gradient_request tn_tensor_gradient_request(const tn_tensor* tensor) {
 tn_error* tn_tensor_gradient(tn_tensor* tensor, tn_tensor** gradient) {
   return guard([&] {
     given(gradient, "the result");
-    *gradient = stored_gradient(Tensor(given(tensor, "the tensor"))).detach();
+    *gradient = stored_gradient(Tensor(given(tensor, "the tensor"))).hand_over();
   });
 }
 
@@ -186,6 +186,6 @@ tn_error* tn_gradients(tn_tensor* head, tn_tensor* head_gradient, tn_tensor* con
          differentiate(Tensor(head), Tensor(head_gradient), borrow(sources, source_count), flags))
       found[source.get()] = gradient;
     for (uint64_t index = 0; index < source_count; ++index)
-      gradients[index] = Tensor(found[sources[index]]).detach();
+      gradients[index] = Tensor(found[sources[index]]).hand_over();
   });
 }

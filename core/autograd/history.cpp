@@ -76,7 +76,7 @@ Graph symbol(const Dict& named_inputs, const Dict& named_outputs) {
 tn_error* tn_tensor_without_history(tn_tensor* tensor, tn_tensor** value) {
   return guard([&] {
     given(value, "the result");
-    *value = alias_of(tensor).detach();
+    *value = alias_of(tensor).hand_over();
   });
 }
 
@@ -100,6 +100,6 @@ void* tn_tensor_history(const tn_tensor* tensor, const void* collector) {
 tn_error* tn_history_symbol(const tn_dict* inputs, const tn_dict* outputs, tn_graph** model) {
   return guard([&] {
     given(model, "the result");
-    *model = symbol(Dict(inputs), Dict(outputs)).detach();
+    *model = symbol(Dict(inputs), Dict(outputs)).hand_over();
   });
 }

@@ -48,6 +48,6 @@ void tn_random_seed(tn_runtime* runtime, int64_t seed) {
 tn_error* tn_random_next(tn_runtime* runtime, tn_tensor** state) {
   return guard([&] {
     given(state, "the result");
-    *state = next_state(RuntimeRef(given(runtime, "the runtime"))).detach();
+    *state = next_state(RuntimeRef(given(runtime, "the runtime"))).hand_over();
   });
 }

@@ -250,6 +250,6 @@ tn_error* tn_graph_select(tn_graph* graph, const char* const* names, uint64_t co
       }
       if (!copy.get()->outputs_by_name.contains(name)) copy.add_output(name, id);
     }
-    *selected = copy.detach();
+    *selected = copy.hand_over();
   });
 }

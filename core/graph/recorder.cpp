@@ -244,7 +244,7 @@ tn_error* tn_trace_input(tn_trace* trace, const char* name, const tn_tensor* exa
     const Tensor like(const_cast<tn_tensor*>(given(example, "the example")));
     *symbol = given(trace, "the trace")
                   ->add_input(given(name, "the name"), like, names_for(like, dim_names))
-                  .detach();
+                  .hand_over();
   });
 }
 
@@ -268,7 +268,7 @@ tn_error* tn_trace_observe(tn_trace* trace, int64_t point, tn_tensor* const* ten
 tn_error* tn_trace_end(tn_trace* trace, tn_graph** graph) {
   const std::unique_ptr<tn_trace> owned(trace);
   return guard([&] {
-    if (graph) *graph = given(trace, "the trace")->finish().detach();
+    if (graph) *graph = given(trace, "the trace")->finish().hand_over();
   });
 }
 

@@ -227,7 +227,7 @@ tn_error* tn_graph_replay(tn_graph* graph, tn_tensor* const* inputs, tn_tensor**
     const Graph source(given(graph, "the graph"));
     given_array(outputs, source.outputs().size(), "the outputs");
     for (Tensor& output : Replay(source, inputs_of(source, inputs)).run())
-      *outputs++ = output.detach();
+      *outputs++ = output.hand_over();
   });
 }
 
@@ -237,7 +237,7 @@ tn_error* tn_graph_specialize(tn_graph* graph, tn_tensor* const* inputs, tn_grap
     const Graph source(given(graph, "the graph"));
     *specialized = simplified(source, inputs_of(source, inputs),
                               Simplifier(source.runtime(), Simplifier::Rewriting::on))
-                       .detach();
+                       .hand_over();
   });
 }
 
@@ -249,7 +249,7 @@ tn_error* tn_graph_specialize_path(tn_graph* graph, tn_tensor* const* inputs, tn
     const Graph source(given(graph, "the graph"));
     *specialized =
         simplified(source, inputs_of(source, inputs), Asker(source.runtime(), answer, context))
-            .detach();
+            .hand_over();
   });
 }
 
@@ -265,6 +265,6 @@ tn_error* tn_graph_lower(tn_graph* graph, const tn_node_id* nodes, uint64_t coun
     *lowered =
         simplified(source, examples, Simplifier(source.runtime(), Simplifier::Rewriting::off),
                    given_array(nodes, count, "the nodes"))
-            .detach();
+            .hand_over();
   });
 }

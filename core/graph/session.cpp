@@ -89,7 +89,7 @@ tn_error* tn_session_run(tn_session* session, const tn_dict* inputs, tn_dict** o
     Dict named;
     for (size_t index = 0; index < results.size(); ++index)
       named.set(session->model.info().output_names[index], results[index]);
-    *outputs = named.detach();
+    *outputs = named.hand_over();
   });
 }
 
@@ -98,6 +98,6 @@ tn_error* tn_session_plan(tn_session* session, const tn_dict* inputs, tn_dict** 
     given(report, "the result");
     const std::lock_guard lock(given(session, "the session")->turn);
     Variant& variant = session->variant_for(Dict(inputs));
-    *report = variant.program.plan(variant.in_order(Dict(inputs))).detach();
+    *report = variant.program.plan(variant.in_order(Dict(inputs))).hand_over();
   });
 }

@@ -117,7 +117,7 @@ tn_error* tn_memory_buffer(tn_device* device, tn_address address, tn_buffer** bu
   return guard([&] {
     given(buffer, "the result");
     *buffer =
-        given(device, "the device")->runtime->memory.find_block(device, address, false).detach();
+        given(device, "the device")->runtime->memory.find_block(device, address, false).hand_over();
   });
 }
 

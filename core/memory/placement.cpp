@@ -23,7 +23,7 @@ tn_error* relocate(tn_tensor* tensor, tn_tensor** result, Choose choose_workspac
       if (buffer->arena != (target ? target->arena : nullptr))
         original = copy_to(data, target ? target->arena->device() : buffer->device, target);
     }
-    *result = original.detach();
+    *result = original.hand_over();
   });
 }
 

@@ -147,6 +147,6 @@ tn_error* tn_workspace_allocate(tn_workspace* workspace, tn_device* device, uint
     return tn_buffer_allocate(device, bytes, stream, buffer);
   return guard([&] {
     given(buffer, "the result");
-    *buffer = workspace->arena->allocate(bytes, stream).detach();
+    *buffer = workspace->arena->allocate(bytes, stream).hand_over();
   });
 }

@@ -88,7 +88,7 @@ tn_graph* imported(tn_runtime* runtime, const char* source, Load load) {
   check(load(graph.out()));
   if (!graph) fail(TN_INTERNAL, source, ": the importer gave no graph");
   if (!graph.metadata().has("source")) graph.metadata().set("source", source);
-  return graph.detach();
+  return graph.hand_over();
 }
 
 Tensor first_rows(const Tensor& tensor, int64_t rows) {
@@ -193,7 +193,7 @@ tn_error* tn_tensors_read_first(tn_runtime* runtime, const char* path, const cha
     }
     for (const std::string& key : rows < INT64_MAX ? found.keys() : std::vector<std::string>())
       found.set(key.c_str(), first_rows(found.at<Tensor>(key.c_str()), rows));
-    *tensors = found.detach();
+    *tensors = found.hand_over();
   });
 }
 

@@ -138,6 +138,6 @@ tn_error* tn_model_with_head(tn_graph* model, int64_t classes, const char* at, c
                 const HeadSite site =
                     at ? site_at(graph, at, known) : site_of_last_linear_layer(graph, known);
                 return with_head(graph, classes ? classes : classes_in(known), site);
-              }).detach();
+              }).hand_over();
   });
 }

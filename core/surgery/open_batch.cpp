@@ -259,6 +259,6 @@ tn_error* tn_model_open_batch(tn_graph* model, tn_graph** opened) {
             return Opening(graph, first[0]).write();
           });
     }
-    *opened = graph.detach();
+    *opened = graph.hand_over();
   });
 }

@@ -91,14 +91,14 @@ tn_error* tn_tensor_borrow(tn_runtime* runtime, const void* data, tn_dtype dtype
     given(tensor, "the result");
     Tensor like;
     check(tn_tensor_placeholder(runtime, dtype, shape, rank, like.out()));
-    *tensor = borrowed(like, data, row_major_strides(like.extents()), release, context).detach();
+    *tensor = borrowed(like, data, row_major_strides(like.extents()), release, context).hand_over();
   });
 }
 
 tn_error* tn_tensor_from_dlpack(tn_runtime* runtime, DLManagedTensor* managed, tn_tensor** tensor) {
   return guard([&] {
     given(tensor, "the result");
-    *tensor = from_dlpack(RuntimeRef(runtime), *given(managed, "the managed tensor")).detach();
+    *tensor = from_dlpack(RuntimeRef(runtime), *given(managed, "the managed tensor")).hand_over();
   });
 }
 

@@ -13,7 +13,7 @@ tn_error* tn_list_create(tn_runtime* runtime, tn_dtype dtype, tn_tensor* const* 
                                       {std::ssize(tensors)});
     made.get()->info.kind = TN_TENSOR_LIST;
     made.get()->items.assign(tensors.begin(), tensors.end());
-    *list = made.detach();
+    *list = made.hand_over();
   });
 }
 

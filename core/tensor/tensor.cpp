@@ -29,7 +29,7 @@ tn_tensor* with_data(Tensor tensor, Buffer buffer, uint64_t byte_offset = 0,
   self.info.strides = self.strides.data();
   self.info.buffer = self.buffer.get();
   self.info.byte_offset = byte_offset;
-  return tensor.detach();
+  return tensor.hand_over();
 }
 
 Tensor row_major_on(tn_device* device, const Tensor& data) {
@@ -57,7 +57,7 @@ tn_error* tn_tensor_placeholder(tn_runtime* runtime, tn_dtype dtype, const int64
   return guard([&] {
     Tensor made = make_placeholder(runtime, dtype, shape, rank);
     given(tensor, "the result");
-    *tensor = made.detach();
+    *tensor = made.hand_over();
   });
 }
 
@@ -142,7 +142,8 @@ tn_error* tn_tensor_to_device(tn_tensor* tensor, tn_device* device, tn_tensor** 
     if (!value.has_value())
       fail(TN_UNSUPPORTED, "it needs the value of a ", value,
            " that is known only when the model runs");
-    *data = (value.is_data() ? row_major_on(device, value) : read_deferred(value, device)).detach();
+    *data =
+        (value.is_data() ? row_major_on(device, value) : read_deferred(value, device)).hand_over();
   });
 }
 

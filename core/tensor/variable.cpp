@@ -80,7 +80,7 @@ tn_error* tn_variable_create(const char* name, tn_tensor* initial, tn_tensor** v
     self.variable->value = Kept(value);
     self.info.kind = TN_TENSOR_VARIABLE;
     self.info.name = self.variable->name.c_str();
-    *variable = made.detach();
+    *variable = made.hand_over();
   });
 }
 
@@ -95,7 +95,7 @@ tn_error* tn_variable_snapshot(tn_tensor* variable, tn_tensor** value) {
   return guard([&] {
     given(value, "the result");
     state_of(variable);
-    *value = present_value(Tensor(variable)).detach();
+    *value = present_value(Tensor(variable)).hand_over();
   });
 }
 
@@ -108,7 +108,7 @@ tn_error* tn_variable_acquire(tn_tensor* variable, tn_tensor** value) {
     if (!is_exclusive(*state.value))
       state.value = Kept(copy_to(*state.value, state.value->runtime().host()));
     ++state.version;
-    *value = Tensor(*state.value).detach();
+    *value = Tensor(*state.value).hand_over();
   });
 }
 

@@ -193,6 +193,6 @@ tn_error* tn_dataset_sizes(const tn_dataset* dataset, tn_dict** sizes) {
         if (has_limit) found.set("input_limit", column.largest + 1);
       }
     }
-    *sizes = found.detach();
+    *sizes = found.hand_over();
   });
 }

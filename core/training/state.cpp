@@ -167,7 +167,7 @@ class Restoration {
 tn_error* tn_trainer_state(tn_trainer* trainer, tn_dict** state) {
   return guard([&] {
     given(state, "the result");
-    *state = state_of(*given(trainer, "the trainer")).detach();
+    *state = state_of(*given(trainer, "the trainer")).hand_over();
   });
 }
 

@@ -55,7 +55,7 @@ tn_error* tn_trainer_evaluate(tn_trainer* trainer, const tn_dataset* data, tn_di
     Evaluation evaluation(trainer->model, trainer->settings, *trainer->executor.get(),
                           BatchReader(data, trainer->model));
     evaluation.check_budget(trainer->model);
-    *figures = evaluation.run(trainer->cancellation).detach();
+    *figures = evaluation.run(trainer->cancellation).hand_over();
   });
 }
 
@@ -64,7 +64,7 @@ tn_error* tn_trainer_plan(tn_trainer* trainer, const tn_dataset* data, const tn_
   return guard([&] {
     given(report, "the result");
     const OutsideWorkspaces outside(given(trainer, "the trainer")->model.runtime());
-    *report = Fit(*trainer, data, held_out).report().detach();
+    *report = Fit(*trainer, data, held_out).report().hand_over();
   });
 }
 

@@ -94,13 +94,13 @@ tn_interpreter Interpreter::to_c(std::unique_ptr<Interpreter> interpreter) {
     });
   };
   table.assign = [](void* state, tn_tensor* previous, tn_tensor* next, tn_tensor** held) {
-    return guard([&] { *held = self(state).assign(Tensor(previous), Tensor(next)).detach(); });
+    return guard([&] { *held = self(state).assign(Tensor(previous), Tensor(next)).hand_over(); });
   };
   table.isolate = [](void* state, tn_tensor* tensor) {
     return guard([&] { self(state).isolate(Tensor(tensor)); });
   };
   table.read = [](void* state, void* value, tn_device* device, tn_tensor** data) {
-    return guard([&] { *data = self(state).read(value_at(value), device).detach(); });
+    return guard([&] { *data = self(state).read(value_at(value), device).hand_over(); });
   };
   table.wait = [](void* state, void* value) {
     return guard([&] { self(state).wait(value_at(value)); });
@@ -121,7 +121,7 @@ tn_interpreter Interpreter::to_c(std::unique_ptr<Interpreter> interpreter) {
     return freed;
   };
   table.figures = [](void* state, tn_dict** figures) {
-    return guard([&] { *figures = self(state).figures().detach(); });
+    return guard([&] { *figures = self(state).figures().hand_over(); });
   };
   return table;
 }

@@ -117,7 +117,7 @@ class ScriptRun {
     };
     const tn_graph_info& info = graph_.info();
     for (uint64_t index = 0; index < info.output_count; ++index)
-      run_.outputs[index] = read_own(info.outputs[index]).detach();
+      run_.outputs[index] = read_own(info.outputs[index]).hand_over();
     Tensors updates;
     for (const ValueId id : std::span(info.updates, info.update_count))
       updates.push_back(read_own(id));

@@ -145,7 +145,7 @@ void Plan::bind(const tn_run& run) {
       const uint32_t index = graph_.regions[block.region].output;
       hold(id, Tensor::empty(resources_.runtime, graph_.outputs[index].dtype(),
                              graph_.outputs[index].shape()));
-      run.outputs[index] = Tensor(held_.back()).detach();
+      run.outputs[index] = Tensor(held_.back()).hand_over();
     }
   }
 }

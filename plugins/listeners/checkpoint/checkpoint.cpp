@@ -12,7 +12,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 tn_error* load_tensor(void* file, const char* key, tn_tensor** value) {
-  return guard([&] { *value = static_cast<StateFile*>(file)->load(key).detach(); });
+  return guard([&] { *value = static_cast<StateFile*>(file)->load(key).hand_over(); });
 }
 
 class Checkpoint final : public Listener {

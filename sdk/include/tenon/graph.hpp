@@ -167,7 +167,8 @@ class Graph : public Handle<tn_graph> {
   template <class Answer>
   Graph specialize_path(std::span<const Tensor> inputs, Answer answer) const {
     const auto ask = [](void* context, tn_graph* question, tn_tensor** result) {
-      return guard([&] { *result = (*static_cast<Answer*>(context))(Graph(question)).detach(); });
+      return guard(
+          [&] { *result = (*static_cast<Answer*>(context))(Graph(question)).hand_over(); });
     };
     Graph specialized;
     check(tn_graph_specialize_path(get(), all_inputs(inputs), ask, &answer, specialized.out()));

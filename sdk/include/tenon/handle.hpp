@@ -44,7 +44,7 @@ class Handle {
     if (handle_) detail::retain(handle_);
   }
   Handle(const Handle& other) : Handle(other.handle_) {}
-  Handle(Handle&& other) noexcept : handle_(other.detach()) {}
+  Handle(Handle&& other) noexcept : handle_(other.hand_over()) {}
   Handle& operator=(Handle other) noexcept {
     std::swap(handle_, other.handle_);
     return *this;
@@ -61,7 +61,7 @@ class Handle {
     return &handle_;
   }
   /// Hands the reference to the caller.
-  C* detach() noexcept { return std::exchange(handle_, nullptr); }
+  C* hand_over() noexcept { return std::exchange(handle_, nullptr); }
 
  private:
   C* handle_ = nullptr;
@@ -80,7 +80,7 @@ template <class Struct>
 class Instance {
  public:
   Instance() = default;
-  Instance(Instance&& other) noexcept : table_(other.detach()) {}
+  Instance(Instance&& other) noexcept : table_(other.hand_over()) {}
   Instance& operator=(Instance other) noexcept {
     std::swap(table_, other.table_);
     return *this;
@@ -95,7 +95,7 @@ class Instance {
     *this = Instance();
     return &table_;
   }
-  Struct detach() noexcept { return std::exchange(table_, sized<Struct>()); }
+  Struct hand_over() noexcept { return std::exchange(table_, sized<Struct>()); }
 
  private:
   Struct table_ = sized<Struct>();

@@ -17,7 +17,7 @@ class Trainer : public Handle<tn_trainer> {
   /// A plugin, as in "sleepy:iteration=500".
   void add_listener(const std::string& spec) const {
     add_listener(spec.substr(0, spec.find(':')),
-                 model().runtime().create<tn_listener>(TN_LISTENER_INTERFACE, spec).detach());
+                 model().runtime().create<tn_listener>(TN_LISTENER_INTERFACE, spec).hand_over());
   }
   /// Takes over one that the program implements: see plugin/listener.hpp.
   void add_listener(const std::string& name, const tn_listener& owned) const {

@@ -24,13 +24,14 @@ TN_API tn_error* TN_FN(tn_tensor_wait)(tn_tensor* tensor);
 TN_API tn_error* TN_FN(tn_tensor_drop)(tn_tensor* tensor);
 
 /* Waits as tn_eager_wait() does, failures apart, and gives what the interpreter has counted:
- *   ops              kernels launched, conversions and copies apart
- *   host_ops         those of them that ran on the calling thread
- *   fallback_ops     those left to reference though another backend was chosen
- *   recomputed_ops   launches that computed an evicted tensor again
- *   evictions        tensors that were dropped or evicted
- *   cached_kernels   how many kernels it keeps now
- *   recorded_ops     how many ops it remembers now, to compute them again */
+ *   ops                 kernels launched, conversions and copies apart
+ *   host_ops            those of them that ran on the calling thread
+ *   fallback_ops        those left to reference though another backend was chosen
+ *   recomputed_ops      launches that computed an evicted tensor again
+ *   evictions           tensors that were dropped or evicted
+ *   eviction_scorings   candidates that were scored to choose them
+ *   cached_kernels      how many kernels it keeps now
+ *   recorded_ops        how many ops it remembers now, to compute them again */
 TN_API tn_error* TN_FN(tn_eager_figures)(tn_runtime* runtime, tn_dict** figures);
 
 TN_END_DECLS

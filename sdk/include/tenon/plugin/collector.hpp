@@ -30,7 +30,7 @@ class Collector : public Implementation {
       return guard([&] {
         Tensors found = static_cast<Collector*>(state)->reissue(*reissue);
         for (uint64_t index = 0; index < reissue->output_count; ++index)
-          results[index] = found.at(index).detach();
+          results[index] = found.at(index).hand_over();
       });
     };
     return table;

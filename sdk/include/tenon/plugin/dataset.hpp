@@ -124,15 +124,16 @@ class DatasetFormat : public Implementation {
     table.read = [](void* state, const char* path, const char* name, tn_graph* model,
                     tn_dict** tensors) {
       return guard([&] {
-        *tensors =
-            static_cast<DatasetFormat*>(state)->read(path, or_empty(name), Graph(model)).detach();
+        *tensors = static_cast<DatasetFormat*>(state)
+                       ->read(path, or_empty(name), Graph(model))
+                       .hand_over();
       });
     };
     table.read_first = [](void* state, const char* path, const char* name, tn_graph* model,
                           int64_t rows, tn_dict** tensors) {
       return guard([&] {
         DatasetFormat& self = *static_cast<DatasetFormat*>(state);
-        *tensors = self.read_first(path, or_empty(name), Graph(model), rows).detach();
+        *tensors = self.read_first(path, or_empty(name), Graph(model), rows).hand_over();
       });
     };
     table.write = [](void* state, const char* path, const tn_dict* tensors) {

@@ -17,7 +17,7 @@ class Program : public Implementation {
       return guard([&] { static_cast<Program*>(state)->run(*run); });
     };
     table.plan = [](void* state, tn_tensor* const* inputs, tn_dict** report) {
-      return guard([&] { *report = static_cast<Program*>(state)->plan(inputs).detach(); });
+      return guard([&] { *report = static_cast<Program*>(state)->plan(inputs).hand_over(); });
     };
     return table;
   }

@@ -30,7 +30,7 @@ class Exporter : public Implementation {
     };
     table.save_bytes = [](void* state, tn_graph* model, tn_buffer** bytes) {
       return guard(
-          [&] { *bytes = static_cast<Exporter*>(state)->save_bytes(Graph(model)).detach(); });
+          [&] { *bytes = static_cast<Exporter*>(state)->save_bytes(Graph(model)).hand_over(); });
     };
     return table;
   }

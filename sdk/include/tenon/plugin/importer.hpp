@@ -28,7 +28,7 @@ class Importer : public Implementation {
     };
     table.load = [](void* state, const char* source, const tn_dict* sizes, tn_graph** model) {
       return guard(
-          [&] { *model = static_cast<Importer*>(state)->load(source, Dict(sizes)).detach(); });
+          [&] { *model = static_cast<Importer*>(state)->load(source, Dict(sizes)).hand_over(); });
     };
     table.probe_bytes = [](void* state, const void* data, uint64_t size) {
       const std::string_view bytes(static_cast<const char*>(data), size);
@@ -38,7 +38,7 @@ class Importer : public Implementation {
     };
     table.load_bytes = [](void* state, const void* data, uint64_t size, tn_graph** model) {
       const std::string_view bytes(static_cast<const char*>(data), size);
-      return guard([&] { *model = static_cast<Importer*>(state)->load_bytes(bytes).detach(); });
+      return guard([&] { *model = static_cast<Importer*>(state)->load_bytes(bytes).hand_over(); });
     };
     return table;
   }

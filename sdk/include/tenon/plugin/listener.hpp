@@ -31,7 +31,7 @@ class Listener : public Implementation {
       return guard([&] { static_cast<Listener*>(state)->on_event(*event); });
     };
     table.save_state = [](void* state, tn_dict** saved) {
-      return guard([&] { *saved = static_cast<Listener*>(state)->save_state().detach(); });
+      return guard([&] { *saved = static_cast<Listener*>(state)->save_state().hand_over(); });
     };
     table.load_state = [](void* state, const tn_dict* saved) {
       return guard([&] { static_cast<Listener*>(state)->load_state(Dict(saved)); });

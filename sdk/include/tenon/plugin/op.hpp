@@ -36,7 +36,7 @@ struct Results {
 
   void move_to(tn_tensor** out, size_t count) {
     for (size_t index = 0; index < std::min(count, tensors.size()); ++index)
-      out[index] = tensors[index].detach();
+      out[index] = tensors[index].hand_over();
   }
 };
 
