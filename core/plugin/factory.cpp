@@ -57,7 +57,9 @@ void resolve(tn_runtime* runtime, const char* interface_id, std::string_view spe
   in_context(cat(kind_of(interface_id), ' ', factory.name), [&] {
     const Dict options =
         options_for(runtime, factory, spec.substr(std::min(colon + 1, spec.size())));
-    if (instance) check(factory.create(factory.context, runtime, options.get(), instance));
+    if (!instance) return;
+    if (factory.probe) check(factory.probe(factory.context));
+    check(factory.create(factory.context, runtime, options.get(), instance));
   });
 }
 

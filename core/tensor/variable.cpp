@@ -13,6 +13,13 @@ VariableState& state_of(tn_tensor* variable) {
   return *variable->variable;
 }
 
+VariableState& state_for(tn_tensor* variable, const tn_device* device) {
+  VariableState& state = state_of(variable);
+  require(given(device, "the device")->runtime == variable->info.runtime,
+          "the device belongs to another runtime");
+  return state;
+}
+
 /// One element, seen many times. A variable keeps it so until it is written in place.
 bool is_uniform(const Tensor& data) {
   return data.device() == data.runtime().host() &&
@@ -36,10 +43,10 @@ Tensor next_value(const Tensor& previous, const Tensor& tensor) {
 }
 
 /// Whether an executor may write over it.
-bool is_exclusive(const Tensor& value) {
+bool is_exclusive(const Tensor& value, const tn_device* device) {
   const tn_buffer* buffer = value.info().buffer;
   return buffer && !value.get()->is_shared() && !buffer->is_shared() && buffer->is_writable() &&
-         buffer->device->is_host && value.info().byte_offset == 0 &&
+         buffer->device == device && value.info().byte_offset == 0 &&
          is_row_major(value.extents(), value.strides());
 }
 
@@ -100,15 +107,27 @@ tn_error* tn_variable_snapshot(tn_tensor* variable, tn_tensor** value) {
 }
 
 tn_error* tn_variable_acquire(tn_tensor* variable, tn_tensor** value) {
+  return tn_variable_acquire_on(variable, variable ? &variable->info.runtime->host : nullptr,
+                                value);
+}
+
+tn_error* tn_variable_acquire_on(tn_tensor* variable, tn_device* device, tn_tensor** value) {
   return guard([&] {
     given(value, "the result");
-    VariableState& state = state_of(variable);
+    VariableState& state = state_for(variable, device);
     const std::lock_guard lock(state.mutex);
-    if (state.value->is_deferred()) state.value = Kept(state.value->to_host());
-    if (!is_exclusive(*state.value))
-      state.value = Kept(copy_to(*state.value, state.value->runtime().host()));
+    if (state.value->is_deferred()) state.value = Kept(state.value->to_device(device));
+    if (!is_exclusive(*state.value, device)) state.value = Kept(copy_to(*state.value, device));
     ++state.version;
     *value = Tensor(*state.value).hand_over();
+  });
+}
+
+tn_error* tn_variable_move(tn_tensor* variable, tn_device* device) {
+  return guard([&] {
+    VariableState& state = state_for(variable, device);
+    const std::lock_guard lock(state.mutex);
+    if (state.value->device() != device) state.value = Kept(state.value->to_device(device));
   });
 }
 

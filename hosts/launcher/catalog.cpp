@@ -59,7 +59,17 @@ struct Offer {
   std::string name;
   std::string description;
   std::span<const tn_option* const> options{};
+  std::string obstacle{};  ///< why this machine cannot run it
 };
+
+std::string obstacle_to(const tn_factory& factory) {
+  try {
+    if (factory.probe) check(factory.probe(factory.context));
+    return "";
+  } catch (const Error& error) {
+    return error.what();
+  }
+}
 
 struct Catalog {
   explicit Catalog(RuntimeRef runtime) {
@@ -77,7 +87,7 @@ struct Catalog {
   void add_offers(const tn_plugin_info* plugin) {
     for (const tn_factory* factory : std::span(plugin->factories, plugin->factory_count)) {
       offers.push_back({plugin, kind_of(*factory), factory->name, or_empty(factory->description),
-                        std::span(factory->options, factory->option_count)});
+                        std::span(factory->options, factory->option_count), obstacle_to(*factory)});
     }
     std::map<std::string, int> domains;
     for (const tn_op* op : std::span(plugin->ops, plugin->op_count)) ++domains[op->domain];
@@ -102,6 +112,7 @@ void print_as_json(const Catalog& catalog) {
                                {"version", text_or_null(offer.plugin->version)},
                                {"file", offer.plugin->file},
                                {"description", offer.description},
+                               {"unavailable", text_or_null(or_null(offer.obstacle))},
                                {"options", options}});
   }
   for (const tn_plugin_info* plugin : catalog.failed) {
@@ -114,6 +125,7 @@ void print_as_text(const Catalog& catalog) {
   for (const Offer& offer : catalog.offers) {
     print_table({{offer.name, offer.kind, or_empty(offer.plugin->version), offer.plugin->file}});
     std::vector<Row> details{{offer.description}};
+    if (!offer.obstacle.empty()) details.push_back({"Unavailable: " + offer.obstacle});
     for (const tn_option* option : offer.options) {
       const char* value = option->default_value;
       details.push_back({cat(option->name, '=', value ? value : ""), option_help(*option)});

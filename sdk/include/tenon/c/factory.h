@@ -26,6 +26,9 @@ typedef struct tn_factory {
   /* [parallel] Completes `instance` with tn_fill(). `options` holds, typed, each declared option
    * that has a value. The runtime outlives the instance, which must not retain it. */
   tn_error* (*create)(void* context, tn_runtime* runtime, const tn_dict* options, void* instance);
+  /* [parallel] Fails, with the reason, if this machine lacks what any instance would need: a
+   * device, a driver, a library. tn_create() asks first. May be NULL. */
+  tn_error* (*probe)(void* context);
 } tn_factory;
 
 /* For a plugin's load callback. Both copy what they are given. */

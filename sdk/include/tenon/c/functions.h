@@ -202,4 +202,6 @@
   X(tn_trainer_restore)           \
   X(tn_model_open_batch)          \
   X(tn_model_with_head)           \
-  X(tn_plugins_seal)
+  X(tn_plugins_seal)              \
+  X(tn_variable_acquire_on)       \
+  X(tn_variable_move)

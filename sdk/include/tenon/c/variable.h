@@ -22,6 +22,12 @@ TN_API tn_error* TN_FN(tn_variable_assign)(tn_tensor* variable, tn_tensor* value
 /* For executors: the value, on the host, to be written in place. It is copied first if anyone else
  * holds it or it is read-only. Until the writing ends, no other thread may use the variable. */
 TN_API tn_error* TN_FN(tn_variable_acquire)(tn_tensor* variable, tn_tensor** value);
+/* Likewise on any device, where the value then stays. */
+TN_API tn_error* TN_FN(tn_variable_acquire_on)(tn_tensor* variable, tn_device* device,
+                                               tn_tensor** value);
+
+/* Makes the value lie on this device, and no longer where it was. Its version stays. */
+TN_API tn_error* TN_FN(tn_variable_move)(tn_tensor* variable, tn_device* device);
 
 /* Grows with each assignment and acquisition: what was derived from an older one is stale. */
 TN_API uint64_t TN_FN(tn_variable_version)(const tn_tensor* variable);

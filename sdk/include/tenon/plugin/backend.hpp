@@ -1,6 +1,7 @@
 // The base class of backends. c/draft/backend.h has the contracts.
 #pragma once
 
+#include <functional>
 #include <tenon/graph.hpp>
 #include <tenon/plugin/kernel.hpp>
 
@@ -58,9 +59,16 @@ class Backend : public Implementation {
   /// Its kernel's layouts are filled in afterwards. Null leaves strides to the next backend.
   virtual std::unique_ptr<Kernel> convert(const Conversion& /*conversion*/) { return nullptr; }
   virtual const tn_driver* driver() { return nullptr; }
+  /// record() is called only if records() holds.
+  virtual bool records() const { return false; }
+  virtual std::unique_ptr<Kernel> record(tn_stream* /*stream*/,
+                                         const std::function<void()>& /*issue*/) {
+    return nullptr;
+  }
 
   static tn_backend to_c(std::unique_ptr<Backend> backend) {
     const tn_driver* driver = backend->driver();
+    const bool records = backend->records();
     auto table = owning<tn_backend>(std::move(backend));
     table.driver = driver;
     table.claim = [](void* state, tn_graph* handle, NodeId node, const uint8_t* taken,
@@ -97,10 +105,20 @@ class Backend : public Implementation {
         hand_over(std::move(kernel), out);
       });
     };
+    if (records) table.record = record_for_c;
     return table;
   }
 
  private:
+  static tn_error* record_for_c(void* state, tn_stream* stream, tn_error* (*issue)(void*),
+                                void* context, tn_kernel* out) {
+    return guard([&] {
+      auto kernel = static_cast<Backend*>(state)->record(stream, [&] { check(issue(context)); });
+      if (!kernel) fail(TN_INTERNAL, "the backend recorded nothing");
+      hand_over(std::move(kernel), out);
+    });
+  }
+
   static void hand_over(std::unique_ptr<Kernel> kernel, tn_kernel* out) {
     const tn_kernel table = Kernel::to_c(std::move(kernel));
     tn_fill(out, &table);

@@ -50,8 +50,9 @@ class Kernel : public Implementation {
   std::vector<Result> outputs;
   uint64_t scratch_bytes = 0;
   double flops = 0;
+  bool is_infallible = false;
 
-  /// Never called if every output is a view.
+  /// Never called if it has outputs, and every one is a view.
   virtual void launch(const Launch& launch) = 0;
 
   static tn_kernel to_c(std::unique_ptr<Kernel> kernel) {
@@ -63,8 +64,9 @@ class Kernel : public Implementation {
     table.outputs = self.result_pointers_.data();
     table.scratch_bytes = self.scratch_bytes;
     table.flops = self.flops;
-    if (std::any_of(self.outputs.begin(), self.outputs.end(),
-                    [](const Result& result) { return !result.view; })) {
+    table.is_infallible = self.is_infallible;
+    if (self.outputs.empty() || std::any_of(self.outputs.begin(), self.outputs.end(),
+                                            [](const Result& result) { return !result.view; })) {
       table.launch = [](void* state, const tn_launch* launch) {
         return guard([&] { static_cast<Kernel*>(state)->launch(Launch(*launch)); });
       };

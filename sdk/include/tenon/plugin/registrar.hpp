@@ -41,7 +41,8 @@ class Registrar {
   tn_registrar* get() const { return registrar_; }
 
   /// T derives from one of the base classes in this folder, and is made from (RuntimeRef, const
-  /// Dict& options), from (RuntimeRef) or from nothing.
+  /// Dict& options), from (RuntimeRef) or from nothing. It may have a static probe(), which throws
+  /// if this machine cannot run it.
   template <class T>
   void add(const char* name, const char* description,
            std::initializer_list<Option> options = {}) const {
@@ -49,8 +50,10 @@ class Registrar {
     std::vector<const tn_option*> pointers;
     declared.reserve(options.size());
     for (const Option& option : options) pointers.push_back(&declared.emplace_back(option.to_c()));
-    const tn_factory factory{sizeof factory,  T::interface_id, name,    description,
-                             pointers.data(), pointers.size(), nullptr, create<T>};
+    tn_factory factory{sizeof factory,  T::interface_id, name,      description, pointers.data(),
+                       pointers.size(), nullptr,         create<T>, nullptr};
+    if constexpr (requires { T::probe(); })
+      factory.probe = [](void* /*context*/) { return guard(T::probe); };
     check(tn_register_factory(registrar_, &factory));
   }
 

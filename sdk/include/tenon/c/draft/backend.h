@@ -57,6 +57,12 @@ typedef struct tn_backend {
    * offered or asked for, and any strides. A host backend may leave strides to the next one: it
    * leaves `kernel` as it is, or this callback NULL. */
   tn_error* (*convert)(void* state, const tn_conversion* conversion, tn_kernel* kernel);
+  /* Calls `issue`, which launches on `stream` infallible kernels of this backend that have run
+   * there before, and does nothing else. They do not run: `kernel`, which has no operands, runs
+   * them all, on the same addresses, whenever it is launched. NULL if the backend gains nothing so.
+   */
+  tn_error* (*record)(void* state, tn_stream* stream, tn_error* (*issue)(void* context),
+                      void* context, tn_kernel* kernel);
 } tn_backend;
 
 /* Its pointers are valid as long as the runtime. */

@@ -47,6 +47,9 @@ typedef struct tn_kernel {
   double flops; /* with the operands' sizes, its cost */
   /* [serial] The same operands give the same bits. NULL if every output is a view. */
   tn_error* (*launch)(void* state, const tn_launch* launch);
+  /* On a device: whatever its operands hold, once it is launched it fails only if the whole device
+   * does. Nothing then has to wait to learn how it went. */
+  uint64_t is_infallible;
 } tn_kernel;
 
 TN_END_DECLS
