@@ -1,4 +1,5 @@
 find_package(Boost 1.74 REQUIRED COMPONENTS filesystem)
+find_package(nlohmann_json 3 REQUIRED)
 find_package(spdlog REQUIRED)
 find_path(TENON_DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
 
@@ -18,14 +19,19 @@ add_library(tenon SHARED
   graph/feeding.cpp
   graph/graph.cpp
   graph/keys.cpp
+  graph/lane.cpp
   graph/paths.cpp
   graph/recorder.cpp
   graph/refusal.cpp
+  graph/registry.cpp
   graph/replay.cpp
+  graph/run_settings.cpp
   graph/session.cpp
   graph/signature.cpp
   graph/simplifier.cpp
+  graph/timings.cpp
   graph/usual_inputs.cpp
+  graph/watch.cpp
   memory/arena.cpp
   memory/automatic_budget.cpp
   memory/buffer.cpp
@@ -88,7 +94,7 @@ set_property(SOURCE runtime.cpp PROPERTY COMPILE_DEFINITIONS TENON_VERSION="${PR
 target_compile_options(tenon PRIVATE -fno-semantic-interposition)
 target_link_libraries(tenon
   PUBLIC Tenon::sdk
-  PRIVATE Boost::filesystem spdlog::spdlog Threads::Threads ${CMAKE_DL_LIBS})
+  PRIVATE Boost::filesystem nlohmann_json::nlohmann_json spdlog::spdlog Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(tenon PRIVATE
   LINKER:-z,defs
   LINKER:-Bsymbolic-functions

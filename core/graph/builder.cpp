@@ -27,7 +27,7 @@ struct ThreadState {
 
   bool is_idle() const {
     return stack.empty() && set_aside.empty() && !mode.training && !mode.frozen_batch_norm &&
-           !mode.random_state && !mode.label;
+           !mode.random_state && !mode.label && !mode.no_rewrites;
   }
 };
 

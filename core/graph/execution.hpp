@@ -5,6 +5,8 @@
 #include <tenon/workspace.hpp>
 
 #include "autograd/context.hpp"
+#include "graph/run_settings.hpp"
+#include "graph/watch.hpp"
 
 namespace tenon::core {
 
@@ -13,21 +15,31 @@ class LoadedProgram {
   using Observer = decltype(tn_run::observe);
 
   LoadedProgram() = default;
+  /// With the settings that the runtime's options state.
   LoadedProgram(const tn_executor& executor, const Graph& graph)
-      : runtime_(graph.info().runtime), output_count_(graph.outputs().size()) {
+      : LoadedProgram(executor, graph, RunSettings::of_options(graph.runtime()).for_executor()) {}
+  LoadedProgram(const tn_executor& executor, const Graph& graph, const Dict& settings)
+      : runtime_(graph.info().runtime),
+        output_count_(graph.outputs().size()),
+        updates_(graph.info().update_count > 0) {
     const OutsideWorkspaces outside{RuntimeRef(runtime_)};
-    check(executor.load(executor.state, graph.get(), program_.out()));
+    check(executor.load(executor.state, graph.get(), settings.get(), program_.out()));
     if (!program_->run) fail(TN_INTERNAL, "the executor gave a program that cannot be run");
   }
 
   Tensors run(std::span<const Tensor> inputs, Observer observe = nullptr,
               void* context = nullptr) const {
-    const RecordingScope pause(RuntimeRef(runtime_), false);
-    const OutsideWorkspaces outside{RuntimeRef(runtime_)};
-    Tensors outputs(output_count_);
-    const tn_run run{sizeof run, handles(inputs), out_handles(outputs), observe, context};
-    check(program_->run(program_->state, &run));
-    return outputs;
+    auto run = sized<tn_run>();
+    run.observe = observe;
+    run.context = context;
+    return outputs_of(run, inputs);
+  }
+
+  /// `watch` may be null.
+  Tensors run(std::span<const Tensor> inputs, Watch* watch) const {
+    auto run = sized<tn_run>();
+    if (watch) watch->attend(run, updates_);
+    return outputs_of(run, inputs);
   }
 
   Dict plan(std::span<const Tensor> inputs) const {
@@ -38,15 +50,26 @@ class LoadedProgram {
   }
 
  private:
+  Tensors outputs_of(tn_run& run, std::span<const Tensor> inputs) const {
+    const RecordingScope pause(RuntimeRef(runtime_), false);
+    const OutsideWorkspaces outside{RuntimeRef(runtime_)};
+    Tensors outputs(output_count_);
+    run.inputs = handles(inputs);
+    run.outputs = out_handles(outputs);
+    check(program_->run(program_->state, &run));
+    return outputs;
+  }
+
   tn_runtime* runtime_ = nullptr;
   size_t output_count_ = 0;
+  bool updates_ = false;
   Instance<tn_program> program_;
 };
 
-/// The one that the option `executor` names. It must outlive its programs.
-inline Instance<tn_executor> start_executor(RuntimeRef runtime) {
-  auto executor =
-      runtime.create<tn_executor>(TN_EXECUTOR_INTERFACE, runtime.option_text("executor"));
+/// By default the one that the option `executor` names. It must outlive its programs.
+inline Instance<tn_executor> start_executor(RuntimeRef runtime, const std::string& spec = {}) {
+  auto executor = runtime.create<tn_executor>(
+      TN_EXECUTOR_INTERFACE, spec.empty() ? runtime.option_text("executor") : spec);
   if (!executor->load) fail(TN_INTERNAL, "the executor has no load callback");
   return executor;
 }

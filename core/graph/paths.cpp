@@ -35,10 +35,11 @@ void add_to_report(Dict& total, const Dict& part) {
 class Paths::Walk {
  public:
   /// The report of each piece that is met is added to `report`, if there is one.
-  Walk(Paths& paths, std::span<const Tensor> inputs, Dict* report = nullptr)
+  Walk(Paths& paths, std::span<const Tensor> inputs, Dict* report = nullptr, Watch* watch = nullptr)
       : paths_(paths),
         inputs_(inputs),
         report_(report),
+        watch_(watch),
         slots_(inputs.begin(), inputs.end()),
         key_(cat(inputs)) {
     paths.make_room();
@@ -59,7 +60,9 @@ class Paths::Walk {
     }
   }
 
-  Tensors run(const Stage& stage) { return paths_.load(*stage.program).run(operands(stage)); }
+  Tensors run(const Stage& stage) {
+    return paths_.load(*stage.program).run(operands(stage), watch_);
+  }
 
   void plan(const Stage& stage) {
     if (report_ && stage.program && planned_.insert(stage.program).second)
@@ -118,6 +121,7 @@ class Paths::Walk {
   Paths& paths_;
   std::span<const Tensor> inputs_;
   Dict* report_;
+  Watch* watch_;
   std::unordered_set<const Program*> planned_;
   Tensors slots_;
   Tensors answers_;
@@ -128,8 +132,13 @@ class Paths::Walk {
   bool has_failed_ = false;
 };
 
-Paths::Paths(Graph model, const tn_mode& mode, const tn_executor& executor, Cutter::Extent extent)
-    : model_(std::move(model)), mode_(mode), executor_(executor), extent_(extent) {}
+Paths::Paths(Graph model, const tn_mode& mode, const tn_executor& executor, Cutter::Extent extent,
+             Dict settings)
+    : model_(std::move(model)),
+      mode_(mode),
+      executor_(executor),
+      extent_(extent),
+      settings_(std::move(settings)) {}
 
 Paths::Stage& Paths::add_stage(Piece piece) {
   Program* program = nullptr;
@@ -147,7 +156,7 @@ const LoadedProgram& Paths::load(Program& program) {
     loaded_.back()->loaded.reset();
     loaded_.pop_back();
   }
-  const LoadedProgram& fresh = program.loaded.emplace(executor_, program.graph);
+  const LoadedProgram& fresh = program.loaded.emplace(executor_, program.graph, settings_);
   program.recency = loaded_.insert(loaded_.begin(), &program);
   return fresh;
 }
@@ -161,8 +170,8 @@ void Paths::make_room() {
   std::erase_if(programs_, [](const auto& entry) { return !entry.second.loaded; });
 }
 
-Tensors Paths::run(std::span<const Tensor> inputs) {
-  Walk walk(*this, inputs);
+Tensors Paths::run(std::span<const Tensor> inputs, Watch* watch) {
+  Walk walk(*this, inputs, nullptr, watch);
   const Stage* last = walk.to_the_end();
   require(last != nullptr, model_.source(), " cannot run on placeholders");
   return walk.run(*last);
@@ -196,13 +205,15 @@ auto ModelProgram::with_either(Use use) {
     } catch (const Error& error) {
       if (error.code() != TN_UNSUPPORTED) throw;
     }
-    paths_ = std::make_unique<Paths>(model_, sized<tn_mode>(), executor_, Cutter::Extent::all);
+    auto mode = sized<tn_mode>();
+    mode.no_rewrites = settings_.has("execution");
+    paths_ = std::make_unique<Paths>(model_, mode, executor_, Cutter::Extent::all, settings_);
   }
   return use(*paths_);
 }
 
-Tensors ModelProgram::run(std::span<const Tensor> inputs) {
-  return with_either([&](auto& program) { return program.run(inputs); });
+Tensors ModelProgram::run(std::span<const Tensor> inputs, Watch* watch) {
+  return with_either([&](auto& program) { return program.run(inputs, watch); });
 }
 
 Dict ModelProgram::plan(std::span<const Tensor> inputs) {

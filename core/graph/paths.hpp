@@ -20,10 +20,11 @@ inline constexpr const char* data_dependent_key = "data_dependent";
 class Paths {
  public:
   /// The model is specialised under `mode`. With Extent::all it is for run() and plan(); with
-  /// Extent::needed, for specialize().
-  Paths(Graph model, const tn_mode& mode, const tn_executor& executor, Cutter::Extent extent);
+  /// Extent::needed, for specialize(). `settings` are for the executor.
+  Paths(Graph model, const tn_mode& mode, const tn_executor& executor, Cutter::Extent extent,
+        Dict settings = {});
 
-  Tensors run(std::span<const Tensor> inputs);
+  Tensors run(std::span<const Tensor> inputs, Watch* watch = nullptr);
   /// The pieces' reports as one. It runs all but the last; given placeholders, none.
   Dict plan(std::span<const Tensor> inputs);
 
@@ -61,6 +62,7 @@ class Paths {
   const tn_mode mode_;
   const tn_executor& executor_;
   const Cutter::Extent extent_;
+  const Dict settings_;
   std::unordered_map<std::string, Program> programs_;  ///< by key_of() the graph
   std::list<Program*> loaded_;                         ///< the last used first
   std::deque<Stage> stages_;
@@ -73,10 +75,13 @@ class Paths {
 /// values.
 class ModelProgram {
  public:
-  ModelProgram(const tn_executor& executor, const Graph& model)
-      : executor_(executor), model_(model), whole_(executor, model) {}
+  ModelProgram(const tn_executor& executor, const Graph& model, const Dict& settings)
+      : executor_(executor),
+        model_(model),
+        settings_(settings),
+        whole_(executor, model, settings) {}
 
-  Tensors run(std::span<const Tensor> inputs);
+  Tensors run(std::span<const Tensor> inputs, Watch* watch);
   Dict plan(std::span<const Tensor> inputs);
 
  private:
@@ -85,6 +90,7 @@ class ModelProgram {
 
   const tn_executor& executor_;
   Graph model_;
+  Dict settings_;
   LoadedProgram whole_;
   std::unique_ptr<Paths> paths_;
 };

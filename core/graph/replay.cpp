@@ -85,6 +85,15 @@ class Replay {
     return whole ? std::optional(std::move(inputs)) : std::nullopt;
   }
 
+  /// A node without a name goes by that of the node around it, if it is in a subgraph; or else, in
+  /// a graph that is made to be run, by that of its first result.
+  const char* label_of(const Node& node) const {
+    if (*node->name) return node->name;
+    if (const char* outer = current_mode(graph_.runtime()).label; outer && *outer) return outer;
+    const bool borrows = dynamic_cast<Simplifier*>(recorder_) && node.output() != TN_NONE;
+    return borrows ? graph_.value(node.output())->name : "";
+  }
+
   void issue_node(NodeId id) {
     const Node node = graph_.node(id);
     const auto inputs = take_inputs(node);
@@ -101,10 +110,7 @@ class Replay {
         inputs->size(), node->output_count};
     Tensors outputs(call.output_count);
     try {
-      // In a subgraph, a node without a name goes by that of the node around it.
-      const char* outer = current_mode(graph_.runtime()).label;
-      const ModeScope label =
-          labelled(graph_.runtime(), *node->name || !outer ? node->name : outer);
+      const ModeScope label = labelled(graph_.runtime(), label_of(node));
       check((lowered_[id] ? tn_lower : tn_apply)(&call, out_handles(outputs)));
       for (size_t index = 0; index < outputs.size(); ++index) {
         if (!is_needed(node.output(index))) continue;
@@ -143,7 +149,12 @@ class Replay {
 
   void note_unsupported(const Node& node, const std::string& reason) {
     const std::string op = qualified_name(node.domain(), node.op());
-    unsupported_[reason.empty() ? cat(op, " version ", node->version) : cat(op, ", as ", reason)]
+    const auto plugins = graph_.metadata().at<std::vector<std::string>>(
+        cat(TN_KEY_NEEDS, node.domain()).c_str(), {});
+    const std::string origin =
+        plugins.empty() ? "" : cat(", from the plugin ", join(plugins, " or "));
+    unsupported_[reason.empty() ? cat(op, " version ", node->version, origin)
+                                : cat(op, ", as ", reason)]
         .emplace_back(node->name);
   }
 

@@ -1,103 +1,136 @@
-#include <list>
+// A session hands its lanes to the callers in turn.
+#include <condition_variable>
+#include <deque>
 #include <mutex>
 
 #include "arguments.hpp"
-#include "graph/feeding.hpp"
-#include "graph/paths.hpp"
-#include "graph/refusal.hpp"
-#include "graph/usual_inputs.hpp"
+#include "counted.hpp"
+#include "graph/lane.hpp"
 
 using namespace tenon;
 using namespace tenon::core;
 
 namespace {
 
-constexpr size_t most_variants = 16;
+constexpr uint64_t most_lanes = 1024;
+constexpr auto poll_period = std::chrono::milliseconds(2);
 
-/// The model, as it runs from tensors of these names.
-struct Variant {
-  Variant(const Graph& whole, const tn_executor& executor, std::vector<std::string> given_names)
-      : names(std::move(given_names)), model(fed_with(whole, names)), program(executor, model) {}
-
-  Tensors in_order(const Dict& inputs) const {
-    std::vector<NamedTensor> offered;
-    for (size_t index = 0; index < inputs.size(); ++index) {
-      const char* name = inputs.entry(index).key;
-      offered.push_back({name, inputs.at<Tensor>(name)});
-      require(offered.back().tensor.info().runtime == model.runtime().get(), "the input \"", name,
-              "\" belongs to another runtime");
-    }
-    add_usual_inputs(model, offered);
-    Tensors ordered;
-    for (const size_t place : match_inputs(model, offered, "the data"))
-      ordered.push_back(offered[place].tensor);
-    return ordered;
-  }
-
-  Tensors run(const Tensors& inputs) {
-    if (surveys) check_budget(model, program.plan(inputs));
-    try {
-      return program.run(inputs);
-    } catch (const Error& error) {
-      // The plan's report tells more of what takes the room.
-      if (error.code() == TN_OUT_OF_MEMORY) check_budget(model, program.plan(inputs));
-      throw;
-    }
-  }
-
-  const std::vector<std::string> names;
-  const Graph model;
-  const bool surveys = model.runtime().option("memory_survey").as_int != 0;
-  ModelProgram program;
-};
+template <class Struct>
+Struct or_default(const Struct* stated, const char* what) {
+  return stated ? received(stated, what) : sized<Struct>();
+}
 
 }  // namespace
 
-struct tn_session {
-  explicit tn_session(tn_graph* graph) : model(graph), executor(start_executor(model.runtime())) {}
+struct tn_session : Counted<tn_session> {
+  /// The use of one lane.
+  class Turn {
+   public:
+    Turn(tn_session& session, Watch& watch) : session_(session) {
+      std::unique_lock lock(session.mutex);
+      while (session.idle.empty()) {
+        if (!watch.may_stop()) {
+          session.freed.wait(lock);
+        } else if (!session.freed.wait_for(lock, poll_period,
+                                           [&] { return !session.idle.empty(); })) {
+          lock.unlock();
+          watch.check();
+          lock.lock();
+        }
+      }
+      lane_ = session.idle.back();
+      session.idle.pop_back();
+    }
+    Turn(const Turn&) = delete;
+    Turn& operator=(const Turn&) = delete;
+    ~Turn() {
+      const std::lock_guard lock(session_.mutex);
+      session_.idle.push_back(lane_);
+      session_.freed.notify_one();
+    }
 
-  Variant& variant_for(const Dict& inputs) {
-    std::vector<std::string> names = inputs.keys();
-    std::ranges::sort(names);
-    const auto found = std::ranges::find(variants, names, &Variant::names);
-    if (found != variants.end()) return *found;
-    if (variants.size() == most_variants) variants.pop_front();
-    return variants.emplace_back(model, *executor.get(), std::move(names));
+    Lane* operator->() const { return lane_; }
+
+   private:
+    tn_session& session_;
+    Lane* lane_ = nullptr;
+  };
+
+  tn_session(tn_graph* graph, const tn_session_config& config)
+      : model(graph),
+        settings(RunSettings(Dict(config.settings))
+                     .over(RunSettings::of_options(model.runtime()))
+                     .over(RunSettings::of_model(model))) {
+    require(config.lanes <= most_lanes, "a session has at most ", most_lanes, " lanes, not ",
+            config.lanes);
+    settings.select_outputs(model);  // fails for a name that the model lacks
+    const uint64_t count = model.info().update_count ? 1 : std::max<uint64_t>(config.lanes, 1);
+    while (lanes.size() < count)
+      idle.push_back(&lanes.emplace_back(model, or_empty(config.executor)));
   }
 
   const Graph model;
-  std::mutex turn;
-  const Instance<tn_executor> executor;
-  std::list<Variant> variants;
+  const RunSettings settings;
+  std::deque<Lane> lanes;
+
+  std::mutex mutex;
+  std::condition_variable freed;
+  std::vector<Lane*> idle;  ///< the last freed goes first, since its plans are made
 };
 
-tn_error* tn_session_create(tn_graph* model, tn_session** session) {
+tn_error* tn_session_open(tn_graph* model, const tn_session_config* config, tn_session** session) {
   return guard([&] {
     given(session, "the result");
-    *session = new tn_session(given(model, "the model"));
+    *session = new tn_session(given(model, "the model"), or_default(config, "the configuration"));
   });
 }
 
-void tn_session_release(tn_session* session) { delete session; }
+tn_error* tn_session_create(tn_graph* model, tn_session** session) {
+  return tn_session_open(model, nullptr, session);
+}
 
-tn_error* tn_session_run(tn_session* session, const tn_dict* inputs, tn_dict** outputs) {
+void tn_session_retain(tn_session* session) { tn_session::retain(session); }
+void tn_session_release(tn_session* session) { tn_session::release(session); }
+
+tn_graph* tn_session_model(const tn_session* session) { return session->model.get(); }
+
+tn_executor_type tn_session_executor_type(const tn_session* session) {
+  return session->lanes.front().executor_type();
+}
+
+tn_error* tn_session_run_with(tn_session* session, const tn_dict* inputs,
+                              const tn_run_request* request, tn_dict** outputs) {
   return guard([&] {
     given(outputs, "the result");
-    const std::lock_guard lock(given(session, "the session")->turn);
-    Variant& variant = session->variant_for(Dict(inputs));
-    const Tensors results = variant.run(variant.in_order(Dict(inputs)));
-    Dict named;
-    for (size_t index = 0; index < results.size(); ++index)
-      named.set(session->model.info().output_names[index], results[index]);
-    *outputs = named.hand_over();
+    const tn_run_request asked = or_default(request, "the request");
+    Watch watch(asked);
+    const RunSettings& usual = given(session, "the session")->settings;
+    const RunSettings settings =
+        asked.settings ? RunSettings(Dict(asked.settings)).over(usual) : usual;
+    Dict results = tn_session::Turn(*session, watch)->run(Dict(inputs), settings, watch);
+    if (asked.timings) *asked.timings = watch.timings().hand_over();
+    *outputs = results.hand_over();
   });
+}
+
+tn_error* tn_session_run(tn_session* session, const tn_dict* inputs, tn_dict** outputs) {
+  return tn_session_run_with(session, inputs, nullptr, outputs);
 }
 
 tn_error* tn_session_plan(tn_session* session, const tn_dict* inputs, tn_dict** report) {
   return guard([&] {
     given(report, "the result");
-    const std::lock_guard lock(given(session, "the session")->turn);
-    Variant& variant = session->variant_for(Dict(inputs));
-    *report = variant.program.plan(variant.in_order(Dict(inputs))).hand_over();
+    Watch patient(sized<tn_run_request>());
+    const tn_session::Turn turn(*given(session, "the session"), patient);
+    *report = turn->plan(Dict(inputs), session->settings).hand_over();
+  });
+}
+
+tn_error* tn_model_run(tn_graph* model, const tn_dict* inputs, const tn_run_request* request,
+                       tn_dict** outputs) {
+  return guard([&] {
+    Handle<tn_session> session;
+    check(tn_session_create(model, session.out()));
+    check(tn_session_run_with(session.get(), inputs, request, outputs));
   });
 }

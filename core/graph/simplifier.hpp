@@ -10,7 +10,9 @@ class Simplifier : public Recorder {
  public:
   enum class Rewriting { off, on };
 
-  Simplifier(RuntimeRef runtime, Rewriting rewriting) : Recorder(runtime), rewriting_(rewriting) {}
+  Simplifier(RuntimeRef runtime, Rewriting rewriting)
+      : Recorder(runtime),
+        rewriting_(current_mode(runtime).no_rewrites ? Rewriting::off : rewriting) {}
 
   void apply(const tn_call& call, std::span<Tensor> outputs) override;
 

@@ -8,16 +8,6 @@ bool has_usual_value(std::string_view input) {
          is_past(input);
 }
 
-void name_the_nameless(const Graph& model, std::vector<NamedTensor>& offered) {
-  std::vector<const char*> needed;
-  for (const ValueId id : model.inputs()) {
-    if (!has_usual_value(model.value(id)->name)) needed.push_back(model.value(id)->name);
-  }
-  for (NamedTensor& item : offered) {
-    if (!*item.name && needed.size() == 1) item.name = needed[0];
-  }
-}
-
 struct Tokens {
   int64_t rows = 0;
   int64_t length = 0;
@@ -61,9 +51,20 @@ Tensor usual_value(RuntimeRef runtime, const Value& input, const Tokens& tokens)
 
 }  // namespace
 
+const char* main_input(const Graph& model) {
+  std::vector<const char*> needed;
+  for (const ValueId id : model.inputs()) {
+    const char* name = model.value(id)->name;
+    if (model.inputs().size() == 1 || !has_usual_value(name)) needed.push_back(name);
+  }
+  return needed.size() == 1 ? needed[0] : "";
+}
+
 void add_usual_inputs(const Graph& model, std::vector<NamedTensor>& offered) {
   if (offered.size() >= model.inputs().size()) return;
-  name_the_nameless(model, offered);
+  for (NamedTensor& item : offered) {
+    if (!*item.name) item.name = main_input(model);
+  }
   const Tokens tokens = tokens_in(offered);
   for (const ValueId id : model.inputs()) {
     const Value input = model.value(id);

@@ -85,3 +85,9 @@ const tn_plugin_info* tn_plugin_at(tn_runtime* runtime, uint64_t index) {
 void tn_plugins_seal(tn_runtime* runtime) {
   tn_error_release(guard([&] { given(runtime, "the runtime")->plugins.seal(); }));
 }
+
+const tn_plugin_info* tn_op_plugin(tn_runtime* runtime, const tn_op* op) {
+  const tn_plugin_info* info = nullptr;
+  tn_error_release(guard([&] { info = runtime->plugins.declarer(*given(op, "the op")); }));
+  return info;
+}

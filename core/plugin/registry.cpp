@@ -196,6 +196,15 @@ const OpFamily* PluginRegistry::find_ops(std::string_view domain, std::string_vi
   return found == ops->end() ? nullptr : &found->second;
 }
 
+const tn_plugin_info* PluginRegistry::declarer(const tn_op& op) {
+  for (File& file : files_) {
+    if (!contains(file.provisions, {"op", op.domain})) continue;
+    load(file);
+    if (std::ranges::count(file.ops, &op) > 0) return &file.info;
+  }
+  return nullptr;
+}
+
 const tn_plugin_info* PluginRegistry::info(uint64_t index) {
   if (index >= files_.size()) return nullptr;
   load(files_[index]);

@@ -36,6 +36,8 @@ class PluginRegistry {
 
   const OpFamily* find_ops(std::string_view domain, std::string_view name);
   const tn_plugin_info* info(uint64_t index);
+  /// Null if no file declared it.
+  const tn_plugin_info* declarer(const tn_op& op);
 
  private:
   struct File {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cstdio>
-#include <nlohmann/json.hpp>
+#include <tenon/session.hpp>
 
 #include "common/atomic_file.hpp"
 
@@ -24,17 +24,21 @@ Profile::~Profile() {
   tn_error_release(error);
 }
 
-void Profile::add(const Work& work, Clock::time_point start) {
-  const Clock::time_point end = Clock::now();
-  using Microseconds = std::chrono::duration<double, std::micro>;
-  Total& total = totals_[work.name];
+void Profile::add(const tn_timing& timing, Clock::time_point origin) {
+  Total& total = totals_[timing.kernel];
   ++total.calls;
-  total.seconds += std::chrono::duration<double>(end - start).count();
-  total.flops += work.flops;
-  total.bytes += static_cast<double>(work.bytes_moved);
-  if (events_.size() < most_events)
-    events_.push_back({work.name, work.label, work.shapes, Microseconds(start - origin_).count(),
-                       Microseconds(end - start).count()});
+  total.seconds += timing.duration_us / 1e6;
+  total.flops += timing.flops;
+  total.bytes += timing.bytes;
+  if (nodes_.size() == most_events) return;
+  nodes_.emplace_back(timing.node);
+  kernels_.emplace_back(timing.kernel);
+  shapes_.emplace_back(timing.shapes);
+  starts_.push_back(std::chrono::duration<double, std::micro>(origin - origin_).count() +
+                    timing.start_us);
+  durations_.push_back(timing.duration_us);
+  flops_.push_back(timing.flops);
+  bytes_.push_back(timing.bytes);
 }
 
 void Profile::report() const {
@@ -56,18 +60,10 @@ void Profile::report() const {
   }
   runtime_.log(TN_LOG_INFO, table);
 
-  auto events = nlohmann::json::array();
-  for (const Event& event : events_) {
-    events.push_back({{"name", event.name},
-                      {"ph", "X"},
-                      {"pid", 1},
-                      {"tid", 1},
-                      {"ts", event.start},
-                      {"dur", event.duration},
-                      {"args", {{"node", event.label}, {"inputs", event.shapes}}}});
-  }
-  const std::string text = nlohmann::json{{"traceEvents", std::move(events)}}.dump(
-      -1, ' ', false, nlohmann::json::error_handler_t::replace);
+  const std::string text =
+      Timings{Dict::of("nodes", nodes_, "kernels", kernels_, "shapes", shapes_, "start_us", starts_,
+                       "duration_us", durations_, "flops", flops_, "bytes", bytes_)}
+          .chrome_trace();
   AtomicFile file(path_);
   file.write(text.data(), text.size());
   file.commit();

@@ -11,12 +11,6 @@ class Profile {
  public:
   using Clock = std::chrono::steady_clock;
 
-  struct Work {
-    const std::string &name, &label, &shapes;
-    double flops;
-    uint64_t bytes_moved;
-  };
-
   /// Fails now if the file plainly cannot be written.
   Profile(RuntimeRef runtime, std::string path);
   Profile(const Profile&) = delete;
@@ -24,8 +18,8 @@ class Profile {
   /// Logs a table by kernel, and writes a Chrome trace.
   ~Profile();
 
-  /// For work that has just ended.
-  void add(const Work& work, Clock::time_point start);
+  /// `origin` is what the timing's start is counted from.
+  void add(const tn_timing& timing, Clock::time_point origin);
 
  private:
   struct Total {
@@ -34,10 +28,6 @@ class Profile {
     double flops = 0;
     double bytes = 0;
   };
-  struct Event {
-    std::string name, label, shapes;
-    double start, duration;  ///< in microseconds
-  };
 
   void report() const;
 
@@ -45,7 +35,9 @@ class Profile {
   std::string path_;
   Clock::time_point origin_ = Clock::now();
   std::map<std::string, Total> totals_;
-  std::vector<Event> events_;
+  // By event.
+  std::vector<std::string> nodes_, kernels_, shapes_;
+  std::vector<double> starts_, durations_, flops_, bytes_;
 };
 
 }  // namespace tenon

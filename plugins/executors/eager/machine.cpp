@@ -198,13 +198,13 @@ Buffer Machine::allocate(tn_workspace* workspace, DeviceId device, uint64_t byte
 
 void Machine::launch(Job& job) {
   const Recipe& recipe = *job.recipe;
-  const auto start = profile ? Profile::Clock::now() : Profile::Clock::time_point();
+  const auto start = stopwatch ? stopwatch->now() : Stopwatch::Clock::time_point();
   Handle<tn_event> done;
   tn_error* error = guard([&] {
     submit(job);
     if (recipe.device == host) return;
     check(tn_stream_record(stream(recipe.device), done.out()));
-    if (is_download(job) || profile)
+    if (is_download(job) || stopwatch)
       check(gate.open_during([&] { return tn_event_wait(done.get()); }));
   });
   if (error) {
@@ -213,9 +213,9 @@ void Machine::launch(Job& job) {
       tn_error_release(guard([&] { Stream(stream(recipe.device)).finish(); }));
     return poison(job, raise(failure_of(job, error), job.thread));
   }
-  if (profile)
-    profile->add({recipe.name, job.label, recipe.shapes, recipe.kernel->flops, recipe.bytes_moved},
-                 start);
+  if (stopwatch)
+    stopwatch->add(
+        {recipe.name, job.label, recipe.shapes, recipe.kernel->flops, recipe.bytes_moved}, start);
   complete(job);
   if (!done) return;
   in_flight_.push_back({std::move(job), std::move(done)});

@@ -4,7 +4,7 @@
 // for a while; other threads may make the rest meanwhile.
 #pragma once
 
-#include "common/execution/profile.hpp"
+#include "common/execution/stopwatch.hpp"
 #include "eviction.hpp"
 #include "gate.hpp"
 #include "job.hpp"
@@ -57,7 +57,7 @@ class Machine {
   Store store;
   Faults faults;
   Counts counts;
-  std::optional<Profile> profile;
+  const Stopwatch* stopwatch = nullptr;  ///< during a run that is timed
 
  private:
   struct InFlight {

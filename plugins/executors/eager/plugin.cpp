@@ -16,13 +16,19 @@ constexpr size_t most_scripts = 8;
 
 class EagerProgram final : public Program {
  public:
-  EagerProgram(Graph graph, Machine& machine, RecipeBook& recipes)
-      : graph_(std::move(graph)), machine_(machine), recipes_(recipes) {}
+  EagerProgram(Graph graph, const Dict& settings, Machine& machine, RecipeBook& recipes,
+               std::optional<Profile>& profile)
+      : graph_(std::move(graph)),
+        discipline_(settings),
+        machine_(machine),
+        recipes_(recipes),
+        profile_(profile) {}
 
   void run(const tn_run& run) override {
+    const Stopwatch stopwatch(profile_, run);
     Entry& entry = entry_for(run.inputs);
     const uint64_t before = machine_.counts.recomputed_ops;
-    run_script(entry.script, run, machine_, recipes_);
+    run_script(entry.script, run, stopwatch, machine_, recipes_);
     entry.recomputed_ops = machine_.counts.recomputed_ops - before;
   }
 
@@ -47,14 +53,16 @@ class EagerProgram final : public Program {
       entries_.splice(entries_.begin(), entries_, found);
     } else {
       if (entries_.size() == most_scripts) entries_.pop_back();
-      entries_.push_front({Script(graph_, inputs, machine_.backends())});
+      entries_.push_front({Script(graph_, discipline_, inputs, machine_.backends())});
     }
     return entries_.front();
   }
 
   Graph graph_;
+  Discipline discipline_;
   Machine& machine_;
   RecipeBook& recipes_;
+  std::optional<Profile>& profile_;
   std::list<Entry> entries_;  ///< the last used first
 };
 
@@ -64,16 +72,17 @@ class EagerExecutor final : public Executor {
       : machine_(runtime),
         recipes_(runtime, machine_.backends(), options.at<size_t>("kernels"), false) {
     if (const std::string path = runtime.option_text("profile"); !path.empty())
-      machine_.profile.emplace(runtime, path);
+      profile_.emplace(runtime, path);
   }
 
-  std::unique_ptr<Program> load(const Graph& graph) override {
-    return std::make_unique<EagerProgram>(graph, machine_, recipes_);
+  std::unique_ptr<Program> load(const Graph& graph, const Dict& settings) override {
+    return std::make_unique<EagerProgram>(graph, settings, machine_, recipes_, profile_);
   }
 
  private:
   Machine machine_;
   RecipeBook recipes_;
+  std::optional<Profile> profile_;
 };
 
 Interpreter& self(void* state) { return *static_cast<Interpreter*>(state); }

@@ -3,7 +3,6 @@
 #include <numeric>
 #include <tenon/builder.hpp>
 
-#include "common/execution/claims.hpp"
 #include "common/view_kernels.hpp"
 
 namespace tenon::eager {
@@ -105,12 +104,11 @@ void report_memory(const Graph& graph, Dict& report) {
 
 }  // namespace
 
-Script::Script(const Graph& model, std::span<const Tensor> examples, const Backends& backends)
-    : inputs(placeholders_for(examples)) {
+Script::Script(const Graph& model, Discipline asked, std::span<const Tensor> examples,
+               const Backends& backends)
+    : discipline(std::move(asked)), inputs(placeholders_for(examples)) {
   const RuntimeRef runtime = model.runtime();
-  const ModeScope inference(runtime, sized<tn_mode>());
-  const ClaimedGraph claimed =
-      claim_all(model.specialize(inputs), backends, Grouping::single_nodes);
+  const ClaimedGraph claimed = discipline.claim(model, inputs, backends, Grouping::single_nodes);
   graph = claimed.graph;
   report = report_claims(claimed, backends);
   report_memory(graph, report);

@@ -2,6 +2,7 @@
 // them, and what each is the last to read.
 #pragma once
 
+#include "common/execution/discipline.hpp"
 #include "common/execution/input_types.hpp"
 #include "recipe_book.hpp"
 
@@ -14,8 +15,10 @@ struct Script {
     std::vector<ValueId> last_uses{};
   };
 
-  Script(const Graph& model, std::span<const Tensor> examples, const Backends& backends);
+  Script(const Graph& model, Discipline asked, std::span<const Tensor> examples,
+         const Backends& backends);
 
+  Discipline discipline;
   Tensors inputs;  ///< placeholders
   Graph graph;     ///< specialised, and lowered until some backend takes each node
   std::vector<Line> lines;

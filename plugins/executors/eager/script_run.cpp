@@ -18,7 +18,10 @@ class ScriptRun {
 
   void run() {
     bind();
-    for (const Script::Line& line : script_.lines) line.request.op ? issue(line) : observe(line);
+    for (const Script::Line& line : script_.lines) {
+      if (run_.poll) check(run_.poll(run_.watcher));
+      line.request.op ? issue(line) : observe(line);
+    }
     hand_over();
   }
 
@@ -143,15 +146,21 @@ class ScriptRun {
 
 }  // namespace
 
-void run_script(const Script& script, const tn_run& run, Machine& machine, RecipeBook& recipes) {
+void run_script(const Script& script, const tn_run& run, const Stopwatch& stopwatch,
+                Machine& machine, RecipeBook& recipes) {
   const std::lock_guard lock(machine.gate);
   machine.settings = Settings(machine.runtime);
+  machine.stopwatch = stopwatch.is_on() ? &stopwatch : nullptr;
   tn_error* error = guard([&] {
-    in_context(script.graph.source(), [&] { ScriptRun(script, run, machine, recipes).run(); });
+    in_context(script.graph.source(), [&] {
+      script.discipline.enforce(
+          run, [&](const tn_run& watched) { ScriptRun(script, watched, machine, recipes).run(); });
+    });
   });
   // After a failure, nothing of this run may be left for the next.
   machine.finish_devices();
   machine.faults = {};
+  machine.stopwatch = nullptr;
   check(error);
 }
 

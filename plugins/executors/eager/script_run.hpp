@@ -7,6 +7,7 @@
 namespace tenon::eager {
 
 /// As tn_program.run.
-void run_script(const Script& script, const tn_run& run, Machine& machine, RecipeBook& recipes);
+void run_script(const Script& script, const tn_run& run, const Stopwatch& stopwatch,
+                Machine& machine, RecipeBook& recipes);
 
 }  // namespace tenon::eager

@@ -14,34 +14,35 @@ class PlanCache {
   PlanCache(Resources& resources, size_t most_each)
       : resources_(resources), most_each_(most_each), budget_(resources, plans_) {}
 
-  void run(const Graph& graph, const tn_run& run) {
-    Plan& plan = find(graph, run.inputs);
+  void run(const Order& order, const tn_run& run) {
+    const Stopwatch stopwatch(resources_.profile, run);
+    Plan& plan = find(order, run.inputs);
     budget_.admit(plan);
-    plan.run(run);
+    plan.run(run, stopwatch);
   }
 
-  Dict report(const Graph& graph, tn_tensor* const* inputs) {
-    Plan& plan = find(graph, inputs);
+  Dict report(const Order& order, tn_tensor* const* inputs) {
+    Plan& plan = find(order, inputs);
     return plan.report().clone().merge(budget_.report(plan));
   }
 
-  void forget(const Graph& graph) {
-    plans_.remove_if([&](const Plan& plan) { return plan.is_for(graph); });
+  void forget(const Order& order) {
+    plans_.remove_if([&](const Plan& plan) { return plan.is_for(order); });
   }
 
  private:
-  Plan& find(const Graph& graph, tn_tensor* const* handles) {
-    const std::span inputs = borrow(handles, graph.inputs().size());
+  Plan& find(const Order& order, tn_tensor* const* handles) {
+    const std::span inputs = borrow(handles, order.graph.inputs().size());
     const auto found = std::find_if(plans_.begin(), plans_.end(), [&](const Plan& plan) {
-      return plan.is_for(graph) && plan.accepts(inputs);
+      return plan.is_for(order) && plan.accepts(inputs);
     });
     if (found != plans_.end()) {
       plans_.splice(plans_.begin(), plans_, found);
     } else {
       size_t seen = 0;
       plans_.remove_if(
-          [&](const Plan& plan) { return plan.is_for(graph) && ++seen >= most_each_; });
-      plans_.emplace_front(graph, inputs, resources_);
+          [&](const Plan& plan) { return plan.is_for(order) && ++seen >= most_each_; });
+      plans_.emplace_front(order, inputs, resources_);
     }
     plans_.front().expect(inputs);
     return plans_.front();
@@ -55,14 +56,14 @@ class PlanCache {
 
 class PlannedProgram final : public Program {
  public:
-  PlannedProgram(Graph graph, PlanCache& cache) : graph_(std::move(graph)), cache_(cache) {}
-  ~PlannedProgram() override { cache_.forget(graph_); }
+  PlannedProgram(Order order, PlanCache& cache) : order_(std::move(order)), cache_(cache) {}
+  ~PlannedProgram() override { cache_.forget(order_); }
 
-  void run(const tn_run& run) override { cache_.run(graph_, run); }
-  Dict plan(tn_tensor* const* inputs) override { return cache_.report(graph_, inputs); }
+  void run(const tn_run& run) override { cache_.run(order_, run); }
+  Dict plan(tn_tensor* const* inputs) override { return cache_.report(order_, inputs); }
 
  private:
-  Graph graph_;
+  Order order_;
   PlanCache& cache_;
 };
 
@@ -74,8 +75,8 @@ class GraphExecutor final : public Executor {
       resources_.profile.emplace(runtime, path);
   }
 
-  std::unique_ptr<Program> load(const Graph& graph) override {
-    return std::make_unique<PlannedProgram>(graph, cache_);
+  std::unique_ptr<Program> load(const Graph& graph, const Dict& settings) override {
+    return std::make_unique<PlannedProgram>(Order{graph, Discipline(settings)}, cache_);
   }
 
  private:

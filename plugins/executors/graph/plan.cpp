@@ -1,7 +1,5 @@
 #include "plan.hpp"
 
-#include <tenon/builder.hpp>
-
 #include "common/execution/input_types.hpp"
 #include "compile.hpp"
 
@@ -12,14 +10,15 @@ Resources::Resources(RuntimeRef owner)
   for (tn_device* device : backends.devices) streams.emplace_back(device);
 }
 
-Plan::Plan(const Graph& graph, std::span<const Tensor> inputs, Resources& resources)
+Plan::Plan(const Order& order, std::span<const Tensor> inputs, Resources& resources)
     : resources_(resources),
-      model_(graph),
+      order_(order),
+      discipline_(order.discipline),
       planner_(graph_, resources.backends.devices.size(), resources.planned_device()) {
   inputs_ = placeholders_for(inputs);
-  const ModeScope inference(resources.runtime, sized<tn_mode>());
-  const ClaimedGraph claimed = claim_all(graph.specialize(inputs_), resources.backends);
+  const ClaimedGraph claimed = discipline_.claim(order.graph, inputs_, resources.backends);
   graph_ = compile(claimed, resources.backends);
+  if (discipline_.is_sequential()) graph_.hoist_nothing();
 
   uint64_t variable_bytes = 0;
   for (const Region& region : graph_.regions)
@@ -81,11 +80,11 @@ void Plan::acquire_variables() const {
 
 bool Plan::accepts(std::span<const Tensor> inputs) const { return same_types(inputs, inputs_); }
 
-void Plan::run(const tn_run& run) {
+void Plan::run(const tn_run& run, const Stopwatch& stopwatch) {
   tn_error* error = guard([&] {
     bind(run);
     has_run_ = true;
-    run_steps(run);
+    discipline_.enforce(run, [&](const tn_run& watched) { run_steps(watched, stopwatch); });
     finish_kernels();
   });
   // A device may still be using what is held.
@@ -160,23 +159,24 @@ uint64_t Plan::invariant_version() const {
   return sum;
 }
 
-void Plan::run_steps(const tn_run& run) {
+void Plan::run_steps(const tn_run& run, const Stopwatch& stopwatch) {
   const std::span steps(layout_->storage.steps);
   if (const uint64_t version = layout_->prologue ? invariant_version() : 0;
       prologue_version_ != version) {
     prologue_version_.reset();
-    for (const Step& step : steps.first(layout_->prologue)) run_step(step, run);
+    for (const Step& step : steps.first(layout_->prologue)) run_step(step, run, stopwatch);
     finish_kernels();
     prologue_version_ = version;
   }
-  for (const Step& step : steps.subspan(layout_->prologue)) run_step(step, run);
+  for (const Step& step : steps.subspan(layout_->prologue)) run_step(step, run, stopwatch);
   for (const auto& [variable, value] : layout_->storage.late_updates)
     copy(host, {variable, 0}, {value, 0}, layout_->storage.blocks[value].bytes);
 }
 
-void Plan::run_step(const Step& step, const tn_run& run) {
+void Plan::run_step(const Step& step, const tn_run& run, const Stopwatch& stopwatch) {
   const Task& task = graph_.tasks[step.task];
-  const auto start = resources_.profile ? Profile::Clock::now() : Profile::Clock::time_point();
+  if (run.poll) check(run.poll(run.watcher));
+  const auto start = stopwatch.now();
   switch (task.kind) {
     case Task::Kind::kernel: launch(task, step); break;
     case Task::Kind::copy:
@@ -184,10 +184,10 @@ void Plan::run_step(const Step& step, const tn_run& run) {
       break;
     case Task::Kind::observation: observe(task, step, run); break;
   }
-  if (resources_.profile) {
+  if (stopwatch.is_on() && !Discipline::owns(task.point)) {
     finish_kernels();
-    resources_.profile->add(
-        {task.name, task.label, task.shapes, task.kernel->flops, task.bytes_moved}, start);
+    stopwatch.add({task.name, task.label, task.shapes, task.kernel->flops, task.bytes_moved},
+                  start);
   }
 }
 
@@ -233,7 +233,8 @@ void Plan::observe(const Task& task, const Step& step, const tn_run& run) {
     shown.push_back(Tensor::view(Buffer(binding.buffer), binding.offset + slot.offset, like.dtype(),
                                  like.shape(), row_major_strides(like.extents())));
   }
-  check(run.observe(run.context, task.point, handles(shown), shown.size()));
+  tn_error* error = run.observe(run.context, task.point, handles(shown), shown.size());
+  if (error) in_context(Discipline::owns(task.point) ? source() : "", [&] { check(error); });
 }
 
 // Copies have been waited for, so this leaves every stream idle, even after a failure.

@@ -4,7 +4,8 @@
 #include <optional>
 #include <tenon/graph.hpp>
 
-#include "common/execution/profile.hpp"
+#include "common/execution/discipline.hpp"
+#include "common/execution/stopwatch.hpp"
 #include "memory_plan.hpp"
 
 namespace tenon::planner {
@@ -24,18 +25,24 @@ struct Resources {
   std::optional<Profile> profile;
 };
 
+/// What a program was loaded with. Its address stands for the program.
+struct Order {
+  Graph graph;
+  Discipline discipline;
+};
+
 class Plan {
  public:
-  Plan(const Graph& graph, std::span<const Tensor> inputs, Resources& resources);
+  Plan(const Order& order, std::span<const Tensor> inputs, Resources& resources);
   Plan(const Plan&) = delete;
   Plan& operator=(const Plan&) = delete;
 
-  bool is_for(const Graph& graph) const { return graph.get() == model_.get(); }
+  bool is_for(const Order& order) const { return &order == &order_; }
   bool accepts(std::span<const Tensor> inputs) const;
   /// Notes which of a run's inputs will take memory that they do not have yet.
   void expect(std::span<const Tensor> inputs);
 
-  std::string source() const { return model_.source(); }
+  std::string source() const { return order_.graph.source(); }
   const TaskGraph& tasks() const { return graph_; }
   const std::vector<uint64_t>& inputs_to_come() const { return inputs_to_come_; }
   /// Those figures of tn_program.plan that no budget changes.
@@ -53,7 +60,7 @@ class Plan {
   void acquire_variables() const;
   bool has_run() const { return has_run_; }
   /// It must have a layout.
-  void run(const tn_run& run);
+  void run(const tn_run& run, const Stopwatch& stopwatch);
 
  private:
   /// Where a block lies in this run.
@@ -68,8 +75,8 @@ class Plan {
   void bind(BlockId block, tn_buffer* buffer, uint64_t offset);
   Tensor outside_tensor(RegionId id, const tn_run& run) const;
   uint64_t invariant_version() const;
-  void run_steps(const tn_run& run);
-  void run_step(const Step& step, const tn_run& run);
+  void run_steps(const tn_run& run, const Stopwatch& stopwatch);
+  void run_step(const Step& step, const tn_run& run, const Stopwatch& stopwatch);
   void launch(const Task& task, const Step& step);
   void copy(DeviceId device, Slot to, Slot from, uint64_t bytes);
   void observe(const Task& task, const Step& step, const tn_run& run);
@@ -77,7 +84,8 @@ class Plan {
   void finish_kernels();
 
   Resources& resources_;
-  Graph model_;
+  const Order& order_;
+  Discipline discipline_;
   Tensors inputs_;  ///< placeholders
   std::vector<uint64_t> inputs_to_come_;
   TaskGraph graph_;

@@ -75,6 +75,12 @@ struct TaskGraph {
   std::vector<Task> tasks;  ///< in an order in which they can run
   Tensors outputs;          ///< placeholders
 
+  /// Every task then runs in its place, in every run.
+  void hoist_nothing() {
+    for (Task& task : tasks) task.invariant = false;
+    for (Region& region : regions) region.invariant &= !region.is_computed();
+  }
+
   /// Whether the kernel lets output `index` be written over `region`, should nothing else need
   /// that.
   bool may_overwrite(const Task& task, size_t index, RegionId region) const {

@@ -16,7 +16,9 @@ namespace detail {
 inline void retain(tn_buffer* handle) { tn_buffer_retain(handle); }
 inline void retain(tn_dict* handle) { tn_dict_retain(handle); }
 inline void retain(tn_graph* handle) { tn_graph_retain(handle); }
+inline void retain(tn_registry* handle) { tn_registry_retain(handle); }
 inline void retain(tn_runtime* handle) { tn_runtime_retain(handle); }
+inline void retain(tn_session* handle) { tn_session_retain(handle); }
 inline void retain(tn_stream* handle) { tn_stream_retain(handle); }
 inline void retain(tn_tensor* handle) { tn_tensor_retain(handle); }
 inline void retain(tn_workspace* handle) { tn_workspace_retain(handle); }
@@ -25,6 +27,7 @@ inline void release(tn_buffer* handle) { tn_buffer_release(handle); }
 inline void release(tn_dict* handle) { tn_dict_release(handle); }
 inline void release(tn_event* handle) { tn_event_release(handle); }
 inline void release(tn_graph* handle) { tn_graph_release(handle); }
+inline void release(tn_registry* handle) { tn_registry_release(handle); }
 inline void release(tn_runtime* handle) { tn_runtime_release(handle); }
 inline void release(tn_session* handle) { tn_session_release(handle); }
 inline void release(tn_stream* handle) { tn_stream_release(handle); }

@@ -1,7 +1,7 @@
-// Loading, running and saving models. An empty spec chooses the plugin by the file.
+// Loading and saving models. An empty spec chooses the plugin by the file.
 #pragma once
 
-#include <tenon/graph.hpp>
+#include <tenon/session.hpp>
 
 namespace tenon {
 
@@ -38,21 +38,5 @@ inline void check_save(const Graph& model, const std::string& path,
                        const std::string& exporter = {}) {
   check(tn_model_check_save(model.get(), path.c_str(), or_null(exporter)));
 }
-
-class Session : public Handle<tn_session> {
- public:
-  explicit Session(const Graph& model) { check(tn_session_create(model.get(), out())); }
-
-  Dict run(const Dict& inputs) const {
-    Dict outputs;
-    check(tn_session_run(get(), inputs.get(), outputs.out()));
-    return outputs;
-  }
-  Dict plan(const Dict& inputs) const {
-    Dict report;
-    check(tn_session_plan(get(), inputs.get(), report.out()));
-    return report;
-  }
-};
 
 }  // namespace tenon

@@ -53,6 +53,7 @@ typedef struct tn_mode {
   uint32_t frozen_batch_norm; /* batch norm does not, even in training */
   tn_tensor* random_state;    /* NULL, or a variable, int64 [key, counter]: see random.h */
   const char* label;          /* the name for nodes, and in messages */
+  uint64_t no_rewrites;       /* specialising applies no rewrite rule */
 } tn_mode;
 
 TN_API void TN_FN(tn_mode_get)(tn_runtime* runtime, tn_mode* mode);

@@ -64,4 +64,7 @@ TN_API const tn_plugin_info* TN_FN(tn_plugin_at)(tn_runtime* runtime, uint64_t i
  * on no file: a factory that has not been used or checked by now is gone. */
 TN_API void TN_FN(tn_plugins_seal)(tn_runtime* runtime);
 
+/* The file that declared an op, or NULL. Loads no other. */
+TN_API const tn_plugin_info* TN_FN(tn_op_plugin)(tn_runtime* runtime, const tn_op* op);
+
 TN_END_DECLS

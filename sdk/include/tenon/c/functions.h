@@ -204,4 +204,22 @@
   X(tn_model_with_head)           \
   X(tn_plugins_seal)              \
   X(tn_variable_acquire_on)       \
-  X(tn_variable_move)
+  X(tn_variable_move)             \
+  X(tn_session_open)              \
+  X(tn_session_retain)            \
+  X(tn_session_model)             \
+  X(tn_session_executor_type)     \
+  X(tn_session_run_with)          \
+  X(tn_model_run)                 \
+  X(tn_model_with_settings)       \
+  X(tn_timings_render)            \
+  X(tn_registry_create)           \
+  X(tn_registry_retain)           \
+  X(tn_registry_release)          \
+  X(tn_registry_add)              \
+  X(tn_registry_replace)          \
+  X(tn_registry_forget)           \
+  X(tn_registry_find)             \
+  X(tn_registry_list)             \
+  X(tn_registry_run)              \
+  X(tn_op_plugin)

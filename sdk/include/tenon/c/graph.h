@@ -47,6 +47,10 @@ typedef struct tn_node {
   uint64_t output_count;
 } tn_node;
 
+/* In a graph's metadata, and followed by a domain: the names of the plugins that declared its ops
+ * of that domain when it was saved. They are for messages; nothing is loaded by them. */
+#define TN_KEY_NEEDS "needs."
+
 /* `updates[i]` replaces the value of `updated[i]` when a run ends. */
 typedef struct tn_graph_info {
   uint64_t struct_size;

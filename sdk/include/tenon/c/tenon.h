@@ -30,6 +30,7 @@
 #include <tenon/c/model.h>
 #include <tenon/c/options.h>
 #include <tenon/c/random.h>
+#include <tenon/c/registry.h>
 #include <tenon/c/runtime.h>
 #include <tenon/c/session.h>
 #include <tenon/c/stream.h>

@@ -27,13 +27,17 @@ class Executor : public Implementation {
  public:
   static constexpr const char* interface_id = TN_EXECUTOR_INTERFACE;
 
-  virtual std::unique_ptr<Program> load(const Graph& graph) = 0;
+  virtual std::unique_ptr<Program> load(const Graph& graph, const Dict& settings) = 0;
+  virtual tn_executor_type type() const { return TN_EXECUTOR_LOCAL; }
 
   static tn_executor to_c(std::unique_ptr<Executor> executor) {
+    const tn_executor_type type = executor->type();
     auto table = owning<tn_executor>(std::move(executor));
-    table.load = [](void* state, tn_graph* graph, tn_program* out) {
+    table.type = type;
+    table.load = [](void* state, tn_graph* graph, const tn_dict* settings, tn_program* out) {
       return guard([&] {
-        const tn_program program = Program::to_c(static_cast<Executor*>(state)->load(Graph(graph)));
+        const tn_program program =
+            Program::to_c(static_cast<Executor*>(state)->load(Graph(graph), Dict(settings)));
         tn_fill(out, &program);
       });
     };

@@ -9,6 +9,21 @@ TN_BEGIN_DECLS
 
 #define TN_EXECUTOR_INTERFACE "tenon.executor/0"
 
+typedef uint32_t tn_executor_type;
+enum { TN_EXECUTOR_LOCAL = 0, TN_EXECUTOR_REMOTE = 1 };
+
+/* One kernel that has run. */
+typedef struct tn_timing {
+  uint64_t struct_size;
+  const char* node;   /* the first of those that it computes; "" for a copy or a conversion */
+  const char* kernel; /* as in "conv+add+relu" */
+  const char* shapes; /* of its inputs, for people to read */
+  double start_us;    /* since tn_program.run was called */
+  double duration_us;
+  double flops;
+  double bytes; /* read and written */
+} tn_timing;
+
 typedef struct tn_run {
   uint64_t struct_size;
   tn_tensor* const* inputs; /* in the graph's order, already checked against it */
@@ -19,6 +34,13 @@ typedef struct tn_run {
    * until it returns. A failure ends the run. May be NULL. */
   tn_error* (*observe)(void* context, int64_t point, tn_tensor* const* tensors, uint64_t count);
   void* context;
+  /* Both are called on the running thread, and may be NULL. `poll` is asked between kernels and
+   * every few milliseconds of a wait, and its failure is the run's. `timed` wants to hear of each
+   * kernel once that has finished. */
+  tn_error* (*poll)(void* watcher);
+  tn_error* (*timed)(void* watcher, const tn_timing* timing);
+  void* watcher;
+  double timeout_ms; /* `poll` fails after this long, which a server may be told; 0 for never */
 } tn_run;
 
 typedef struct tn_program {
@@ -42,8 +64,10 @@ typedef struct tn_executor {
   void* state;
   void (*destroy)(void* state);
   /* Completes `program` with tn_fill(). The graph may hold any ops and open dimensions; modal ops
-   * run as in inference. */
-  tn_error* (*load)(void* state, tn_graph* graph, tn_program* program);
+   * run as in inference. `settings` holds `execution` and `stop_at` (see session.h) where they are
+   * not the default; an executor that cannot follow one fails with TN_UNSUPPORTED. */
+  tn_error* (*load)(void* state, tn_graph* graph, const tn_dict* settings, tn_program* program);
+  uint64_t type; /* a tn_executor_type */
 } tn_executor;
 
 TN_END_DECLS
