@@ -4,8 +4,8 @@
 #include <tenon/c/tensor.h>
 
 #include <limits>
+#include <tenon/element_cast.hpp>
 #include <tenon/error.hpp>
-#include <tenon/half.hpp>
 #include <type_traits>
 
 namespace tenon {
@@ -46,9 +46,6 @@ inline std::string to_string(DType type) {
 }
 
 template <class T>
-constexpr bool is_half = std::same_as<T, Float16> || std::same_as<T, BFloat16>;
-
-template <class T>
 constexpr DType dtype_of = [] {
   if constexpr (std::same_as<T, bool>) {
     return DType::boolean;
@@ -79,26 +76,6 @@ decltype(auto) visit_dtype(DType type, Visit&& visit) {
     case DType::float32: return visit(float{});
     case DType::float64: return visit(double{});
     default: fail(TN_UNSUPPORTED, "unknown element type ", to_c(type));
-  }
-}
-
-/// One element in another type, as the op `cast` defines it: a float becomes an integer by
-/// truncating and saturating, with NaN as 0; integers wrap around.
-template <class To, class From>
-To element_cast(From value) {
-  if constexpr (std::same_as<To, From>) {
-    return value;
-  } else if constexpr (is_half<From>) {
-    return element_cast<To>(static_cast<float>(value));
-  } else if constexpr (is_half<To>) {
-    return To(static_cast<float>(value));
-  } else if constexpr (std::floating_point<From> && std::integral<To> && !std::same_as<To, bool>) {
-    using Limits = std::numeric_limits<To>;
-    if (value >= static_cast<From>(Limits::max())) return Limits::max();
-    if (value > static_cast<From>(Limits::min())) return static_cast<To>(value);
-    return value < 1 ? Limits::min() : To{};
-  } else {
-    return static_cast<To>(value);
   }
 }
 

@@ -11,7 +11,7 @@ struct Float16 {
   uint16_t bits = 0;
 
   Float16() = default;
-  explicit Float16(float value) {
+  constexpr explicit Float16(float value) {
     const auto word = std::bit_cast<uint32_t>(value);
     const uint32_t magnitude = word & 0x7fffffffU;
     uint32_t rest = 0;
@@ -26,7 +26,7 @@ struct Float16 {
     bits = static_cast<uint16_t>((word >> 16 & 0x8000U) | rest);
   }
 
-  explicit operator float() const {
+  constexpr explicit operator float() const {
     const uint32_t rest = bits & 0x7fffU;
     float magnitude = static_cast<float>(rest) * 0x1p-24F;
     if (rest >= 0x400U) {
@@ -41,14 +41,14 @@ struct BFloat16 {
   uint16_t bits = 0;
 
   BFloat16() = default;
-  explicit BFloat16(float value) {
+  constexpr explicit BFloat16(float value) {
     const auto word = std::bit_cast<uint32_t>(value);
     const bool is_nan = (word & 0x7fffffffU) > 0x7f800000U;
     bits = static_cast<uint16_t>((is_nan ? word | 0x400000U : word + 0x7fffU + (word >> 16 & 1U)) >>
                                  16);
   }
 
-  explicit operator float() const { return std::bit_cast<float>(uint32_t{bits} << 16); }
+  constexpr explicit operator float() const { return std::bit_cast<float>(uint32_t{bits} << 16); }
 };
 
 }  // namespace tenon
