@@ -36,7 +36,7 @@ Stepper::Stepper(tn_trainer& trainer, Objective objective)
     : trainer_(trainer),
       objective_(std::move(objective)),
       mode_{sizeof mode_, 1, trainer.settings.frozen_batch_norm, trainer.random_state.get(),
-            nullptr},
+            nullptr,      0},
       rate_(Tensor::empty(trainer.model.runtime(), DType::float32, {})),
       number_(Tensor::empty(trainer.model.runtime(), DType::int64, {})),
       terms_(Tensor::empty(trainer.model.runtime(), DType::float32, {})) {}
