@@ -34,6 +34,7 @@ struct Argument {
 
 struct Arguments {
   std::string model;
+  std::string destination;  ///< the operand OUT
   /// Those of the config file come first.
   std::vector<Argument> flags;
 

@@ -174,18 +174,25 @@ Arguments parse(const Command& command, const std::vector<std::string>& words) {
     std::ranges::move(parser.read_config(argument.value), std::back_inserter(arguments.flags));
   }
   const bool takes_model = !command.operands.empty();
+  const bool takes_destination = command.operands.ends_with(" OUT");
   for (const Argument& argument : typed) {
     if (!argument.flag.empty()) {
       arguments.flags.push_back(argument);
     } else if (takes_model && arguments.model.empty()) {
       arguments.model = argument.value;
+    } else if (takes_destination && arguments.destination.empty()) {
+      arguments.destination = argument.value;
     } else {
-      throw UsageError(command.name, " takes ", takes_model ? "one model" : "only flags", ", and ",
+      const char* operands = takes_destination ? "a model and a file to write" : "one model";
+      throw UsageError(command.name, " takes ", takes_model ? operands : "only flags", ", and ",
                        quote(argument.value), " belongs to no flag");
     }
   }
   if (takes_model && arguments.model.empty()) {
     throw UsageError(command.name, " needs a model, as in: ", command.example);
+  }
+  if (takes_destination && arguments.destination.empty()) {
+    throw UsageError(command.name, " needs a file to write, as in: ", command.example);
   }
   return arguments;
 }
@@ -195,7 +202,7 @@ void print_help(const Command& command) {
   std::cout << "Usage: " << command.prefix << command.name << (takes_model ? " " : "")
             << command.operands << " [FLAGS]\n\n"
             << command.summary << ".\n";
-  if (takes_model) std::cout << "MODEL is an .onnx file, or zoo:NAME[:key=value,...].\n";
+  if (takes_model) std::cout << "MODEL is an .onnx or .tnn file, or zoo:NAME[:key=value,...].\n";
   std::cout << describe(command) << "\nExample:\n  " << command.example << '\n';
 }
 

@@ -75,6 +75,8 @@ InterruptScope::~InterruptScope() {
   stop_work = nullptr;
 }
 
+bool was_interrupted() { return interrupted; }
+
 void check_interrupt() {
   if (interrupted) fail(TN_CANCELLED, "interrupted");
 }

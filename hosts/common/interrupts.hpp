@@ -32,6 +32,7 @@ class InterruptScope {
   ~InterruptScope();
 };
 
+bool was_interrupted();
 /// Fails with TN_CANCELLED if there has been a signal.
 void check_interrupt();
 

@@ -9,6 +9,7 @@ void train(const Arguments& arguments);
 void run(const Arguments& arguments);
 void evaluate(const Arguments& arguments);
 void inspect(const Arguments& given);
+void convert(const Arguments& arguments);
 void list_plugins(const Arguments& arguments);
 void list_options(const Arguments& arguments);
 

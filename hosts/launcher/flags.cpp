@@ -54,7 +54,7 @@ const FlagGroup training_flags{
         {"eval-data", "FILE", "Held-out data, evaluated after each epoch"},
         {"eval-labels", "FILE", "Its target, in a file of its own"},
         setting("eval-split", "SHARE", "eval_split", "Holds out this share of the rows, as in 0.1"),
-        {"save", "FILE", "Saves the trained model, as .onnx"},
+        {"save", "FILE", "Saves the trained model, as .tnn or .onnx"},
         option("save-best", "FILE", "listener.save-best.file",
                "Saves it after each epoch that has the lowest held-out loss so far"),
     }};
@@ -83,13 +83,39 @@ const FlagGroup run_flags{
     {
         {"input", "[NAME=]FILE",
          "An image or a folder of them, a CSV, an .npy or IDX file, or an .npz keyed by input "
-         "name; repeats"},
+         "name; repeats. The name of a weight overrides it"},
         {"rows", "N", "Takes only the first N rows of each input"},
-        {"fetch", "NAME", "Gives this value, inner or not, in place of the outputs; repeats"},
         {"output", "FILE",
          "Writes the results as .csv, .npz or .npy; without it a summary is printed"},
         {"top", "K", "Prints the K likeliest classes of each row"},
         {"repeat", "N", "Runs N times, each with a line in --metrics"},
+        {"timings", nullptr, "Prints the time that each node took in the last run"},
+    }};
+
+const FlagGroup result_flags{
+    "Results",
+    {
+        {"fetch", "NAME", "Gives this value, inner or not, in place of the outputs; repeats"},
+        {"outputs", "MODE",
+         "final: the model's outputs; named: those of --fetch; both; all: every value"},
+    }};
+
+const FlagGroup execution_flags{
+    "Execution",
+    {
+        option("execution", "MODE", "execution",
+               "automatic may fuse and reorder nodes; sequential runs one at a time (automatic)"),
+        option(
+            "stop-at", "VALUE", "stop_at",
+            "nan, infinity or either: fails at the first node that gives one, and names it (none)"),
+    }};
+
+const FlagGroup conversion_flags{
+    "Formats (SPEC is NAME[:key=value,...])",
+    {
+        importer_flag,
+        {"exporter", "SPEC", "Writes the model (found from OUT's ending)"},
+        option("seed", "N", "seed", "For the fresh weights of a model from the zoo (0)"),
     }};
 
 const FlagGroup report_flags{"Output", {{"json", nullptr, "Prints JSON"}}};

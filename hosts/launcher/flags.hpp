@@ -11,6 +11,9 @@ extern const FlagGroup training_flags;
 extern const FlagGroup tuning_flags;
 extern const FlagGroup checkpoint_flags;
 extern const FlagGroup run_flags;
+extern const FlagGroup result_flags;
+extern const FlagGroup execution_flags;
+extern const FlagGroup conversion_flags;
 extern const FlagGroup report_flags;
 extern const FlagGroup runtime_flags;
 

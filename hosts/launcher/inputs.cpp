@@ -79,7 +79,10 @@ Dict read_inputs(const Arguments& arguments, const std::vector<std::string>& tex
         throw UsageError(key.empty() ? "several inputs have no name; give each as --input NAME=FILE"
                                      : cat("the input ", quote(key), " is given twice"));
       }
-      inputs.set(key.c_str(), first_rows(found.at<Tensor>(key.c_str()), rows));
+      const ValueId named = model.find(key);
+      const bool is_weight = named != TN_NONE && model.value(named)->tensor;
+      inputs.set(key.c_str(),
+                 first_rows(found.at<Tensor>(key.c_str()), is_weight ? INT64_MAX : rows));
     }
   }
   return inputs;

@@ -1,5 +1,6 @@
 // tenon run
 #include <chrono>
+#include <iostream>
 #include <optional>
 
 #include "audience.hpp"
@@ -20,8 +21,8 @@ int64_t row_count(const Dict& inputs) {
 }
 
 /// Returns the last run's outputs.
-Dict run_repeatedly(const Session& session, const Dict& inputs, int64_t times,
-                    const Audience& audience) {
+Dict run_repeatedly(const Session& session, const Dict& inputs, const RunRequest& request,
+                    int64_t times, const Audience& audience) {
   using Clock = std::chrono::steady_clock;
   auto event = sized<tn_training_event>();
   event.type = TN_ON_ITERATION;
@@ -31,7 +32,7 @@ Dict run_repeatedly(const Session& session, const Dict& inputs, int64_t times,
   Dict outputs;
   for (auto last = Clock::now(); event.iteration < times; ++event.iteration) {
     outputs = {};  // one run's memory at a time
-    outputs = session.run(inputs);
+    outputs = session.run(inputs, request);
     const auto now = Clock::now();
     event.milliseconds = std::chrono::duration<double, std::milli>(now - last).count();
     last = now;
@@ -59,7 +60,8 @@ void gather(const Dict& outputs, int64_t index, int64_t count, Dict& all) {
 
 void report(const Arguments& arguments, const Graph& model, Dict outputs,
             const std::vector<std::string>& files) {
-  const Predictions predictions = arguments.has("fetch") ? Predictions() : Predictions(model);
+  const bool are_final = !arguments.has("fetch") && outputs.keys() == model.output_names();
+  const Predictions predictions = are_final ? Predictions(model) : Predictions();
   predictions.restore_units(outputs);
   const int64_t top = arguments.count("top", predictions.names_classes() ? 1 : 0);
   const std::string path = arguments.text("output");
@@ -83,27 +85,35 @@ void report(const Arguments& arguments, const Graph& model, Dict outputs,
 void run(const Arguments& arguments) {
   const int64_t times = arguments.count("repeat", 1);
   for (const char* flag : {"rows", "top"}) arguments.count(flag, 0);  // refused before any work
+  const Dict settings = output_settings(arguments);
   const Runtime runtime = start_runtime(arguments);
   const Graph model = load_model(runtime, arguments.model, arguments.text("importer"));
   const std::vector<std::string> files = image_files(arguments);
   const bool is_series = files.size() > 1;
   Dict inputs =
       read_inputs(arguments, files.empty() ? arguments.all("input") : std::vector{files[0]}, model);
+  // Other outputs must not keep the batch from being opened for those that are fetched.
+  const bool only_fetched = arguments.has("fetch") && arguments.text("outputs") != "both";
   const Graph selected =
-      with_batch_of(inputs, arguments.has("fetch") ? model.select(arguments.all("fetch")) : model);
-  std::optional<Session> session(std::in_place, selected);
+      with_batch_of(inputs, only_fetched ? model.select(arguments.all("fetch")) : model);
+  std::optional<Session> session(std::in_place, selected, SessionConfig{.settings = settings});
+  Timings timings;
+  const RunRequest request{.is_cancelled = was_interrupted,
+                           .timings = arguments.has("timings") ? &timings : nullptr};
   const Audience audience(runtime, arguments);
 
   const InterruptScope running;
-  Dict outputs = is_series ? Dict() : run_repeatedly(*session, inputs, times, audience);
+  Dict outputs = is_series ? Dict() : run_repeatedly(*session, inputs, request, times, audience);
   for (int64_t index = 0; is_series && index < std::ssize(files); ++index) {
     if (index > 0) {
       inputs = {};
       inputs = read_inputs(arguments, {files[index]}, model);
     }
-    gather(run_repeatedly(*session, inputs, times, audience), index, std::ssize(files), outputs);
+    gather(run_repeatedly(*session, inputs, request, times, audience), index, std::ssize(files),
+           outputs);
   }
   if (!audience.empty()) audience.tell_end(session->plan(inputs));
+  if (request.timings) std::cerr << timings.table();
   // The report gets the memory that the runs had.
   session.reset();
   inputs = {};

@@ -73,11 +73,26 @@ Graph model_for(const Arguments& arguments, RuntimeRef runtime, const Dataset& d
 Runtime start_runtime(const Arguments& arguments) {
   return as_usage([&] {
     Runtime runtime = runtime_for(arguments, {&data_flags, &training_flags, &checkpoint_flags,
-                                              &runtime_flags, &general_flags});
+                                              &execution_flags, &runtime_flags, &general_flags});
     check_specs(runtime, arguments);
     check_logs(arguments);
     return runtime;
   });
+}
+
+Dict output_settings(const Arguments& arguments) {
+  Dict settings;
+  const std::string mode = arguments.text("outputs");
+  if (mode == "named" || mode == "both") {
+    arguments.need("fetch", "--outputs " + mode);
+  } else if (mode != "final" && mode != "all" && !mode.empty()) {
+    throw UsageError("--outputs takes final, named, both or all, not ", quote(mode));
+  } else if (!mode.empty() && arguments.has("fetch")) {
+    throw UsageError("--fetch goes with --outputs named or both, not with ", mode);
+  }
+  if (!mode.empty()) settings.set("outputs", mode);
+  if (arguments.has("fetch")) settings.set("fetch", arguments.all("fetch"));
+  return settings;
 }
 
 std::vector<std::string> listener_specs(const Arguments& arguments) {

@@ -16,6 +16,9 @@ Runtime start_runtime(const Arguments& arguments);
 /// As with_open_batch(), but only if these inputs have another number of rows than it declares.
 Graph with_batch_of(const Dict& inputs, const Graph& model);
 
+/// Those of --outputs and --fetch, as a session takes them.
+Dict output_settings(const Arguments& arguments);
+
 /// Those of --listener, and of the flags that stand for one.
 std::vector<std::string> listener_specs(const Arguments& arguments);
 

@@ -117,10 +117,10 @@ class Spreadsheets : public Launcher {
 };
 
 TEST_F(Spreadsheets, TrainAModelThatPredictsInTheirOwnUnits) {
-  const Finished trained = shell(tenon_line(training + "--target price --save houses.onnx"));
+  const Finished trained = shell(tenon_line(training + "--target price --save houses.tnn"));
   EXPECT_THAT(trained.err, HasSubstr("the target \"price\" is a number"));
   dir.write("offers.csv", "Offers\r\n\r\ncity;rooms;area\r\nBonn;3;100,5\r\nUlm;2;60\r\n");
-  tenon("run houses.onnx --input offers.csv --output prices.csv");
+  tenon("run houses.tnn --input offers.csv --output prices.csv");
   const auto prices = lines_of(read_file(dir / "prices.csv"));
   ASSERT_EQ(prices.size(), 3);
   EXPECT_EQ(prices[0], "price");
@@ -128,10 +128,10 @@ TEST_F(Spreadsheets, TrainAModelThatPredictsInTheirOwnUnits) {
   EXPECT_NEAR(std::stod(prices[2]), 120'000, 10'000);
 
   dir.write("house.png", png(photo(0, 0)));
-  EXPECT_TRUE(refuses("run houses.onnx --input house.png", 1, {"\"price\"", "not from images"}));
+  EXPECT_TRUE(refuses("run houses.tnn --input house.png", 1, {"\"price\"", "not from images"}));
 
   dir.write("sold.csv", "city,rooms,area,price\nBonn,3,100.5,200000\n");
-  const json figures = json::parse(tenon("evaluate houses.onnx --data sold.csv --json"));
+  const json figures = json::parse(tenon("evaluate houses.tnn --data sold.csv --json"));
   EXPECT_NEAR(figures["rmse"], std::stod(prices[1]) - 200'000, 1);
   EXPECT_NEAR(figures["mae"], std::stod(prices[1]) - 200'000, 1);
 }
