@@ -6,6 +6,7 @@
 
 #include "arguments.hpp"
 #include "graph/usual_inputs.hpp"
+#include "memory/device.hpp"
 
 namespace tenon::core {
 namespace {
@@ -38,6 +39,16 @@ Tensor numbers_of(RuntimeRef runtime, const tn_table& table) {
   const std::span rows = items_in(numbers);
   std::iota(rows.begin(), rows.end(), 0);
   return numbers;
+}
+
+/// Pinned if a backend has a device, which then fetches it while the host goes on.
+Tensor room_for_batch(RuntimeRef runtime, DType dtype, const Shape& shape) {
+  tn_device* device = nullptr;
+  check(tn_device_at(runtime.get(), 1, &device));
+  if (!device) return Tensor::empty(runtime, dtype, shape);
+  const uint64_t bytes = Tensor::placeholder(runtime, dtype, shape).bytes();
+  return Tensor::view(Buffer::allocate(&device->pinned(), bytes), 0, dtype, shape,
+                      row_major_strides(shape));
 }
 
 // The standard fixes the generator's output, but not that of std::shuffle.
@@ -151,7 +162,7 @@ const Batch& BatchReader::blank(int64_t rows) {
     const DType dtype{columns_[place].dtype};
     const Shape shape = shape_of(place, rows);
     views.push_back(
-        grows ? Tensor::empty(model_.runtime(), dtype, shape)
+        grows ? room_for_batch(model_.runtime(), dtype, shape)
               : Tensor::view(buffers_[place].buffer(), 0, dtype, shape, row_major_strides(shape)));
   }
   batch_ = arrange(views);

@@ -26,6 +26,12 @@ struct Backends {
     return backend.name == "reference" && &backend != &order.front();
   }
 
+  /// Whether an op that this one has declined is lowered before any other is asked. A device is
+  /// given the parts, since going to another and back would cost more than taking it whole saves.
+  static bool is_lowered_after(const ChosenBackend& decliner, const tn_op& op) {
+    return decliner.device != host && op.lower;
+  }
+
   std::vector<ChosenBackend> order;
   std::vector<tn_device*> devices;
 };

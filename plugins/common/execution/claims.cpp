@@ -38,11 +38,14 @@ class Round {
 
  private:
   void ask(NodeId id, std::vector<uint8_t>& taken) {
+    const Node node = graph_.node(id);
+    const tn_op& op = find_op(graph_.runtime(), node->op, node->domain, node->version);
     for (const ChosenBackend& backend : backends_.order) {
       NodeId group[TN_MAX_GROUP];
       uint64_t count = 0;
       check(backend.table->claim(backend.table->state, graph_.get(), id, taken.data(), group,
                                  &count));
+      if (count == 0 && Backends::is_lowered_after(backend, op)) break;
       if (count == 0) continue;
       if (count > TN_MAX_GROUP || group[0] != id)
         fail(TN_INTERNAL, "the backend ", backend.name, " claimed a group that is not one");
@@ -146,8 +149,9 @@ ClaimedGraph claim_all(Graph specialized, const Backends& backends, Grouping gro
 
 Dict report_claims(const ClaimedGraph& claimed, const Backends& backends) {
   std::vector<std::string> names, ops, takers;
-  std::set<std::string> fallen;
+  std::set<std::string> fallen, on_host;
   int64_t fallbacks = 0;
+  const ChosenBackend& first = backends.order.front();
   for (const Claim& claim : claimed.claims) {
     if (!claim.backend) continue;
     for (const NodeId id : claim.nodes) {
@@ -155,17 +159,22 @@ Dict report_claims(const ClaimedGraph& claimed, const Backends& backends) {
       names.emplace_back(node->name);
       ops.emplace_back(node.op());
       takers.push_back(claim.backend->name);
-      if (!backends.is_fallback(*claim.backend)) continue;
-      ++fallbacks;
-      fallen.insert(cat(
-          node.op(), " of ",
-          claimed.graph.value(node.input(0) == TN_NONE ? node.output() : node.input(0)).dtype()));
+      const bool falls = backends.is_fallback(*claim.backend);
+      if (!falls && (first.device == host || claim.backend->device != host)) continue;
+      fallbacks += falls;
+      (falls ? fallen : on_host)
+          .insert(cat(node.op(), " of ",
+                      claimed.graph.value(node.input(0) == TN_NONE ? node.output() : node.input(0))
+                          .dtype()));
     }
   }
   if (fallbacks)
     claimed.graph.runtime().log(TN_LOG_WARNING, fallbacks,
                                 fallbacks == 1 ? " node falls" : " nodes fall",
                                 " back to the slow reference backend: ", join(fallen));
+  if (!on_host.empty())
+    claimed.graph.runtime().log(TN_LOG_WARNING, "the backend ", first.name,
+                                " leaves ops to the host, with copies both ways: ", join(on_host));
   return Dict::of("fallback_ops", fallbacks, "node_names", names, "node_ops", ops, "node_backends",
                   takers);
 }

@@ -135,7 +135,8 @@ Graph RecipeBook::graph_of(const Request& request, std::span<const Value> inputs
   return graph;
 }
 
-const ChosenBackend* RecipeBook::claimant(const Graph& graph, bool host_first) const {
+const ChosenBackend* RecipeBook::claimant(const Graph& graph, const tn_op& op,
+                                          bool host_first) const {
   for (const ChosenBackend& backend : backends_.order) {
     if (host_first && backend.device != host) continue;
     const uint8_t taken = 0;
@@ -143,8 +144,9 @@ const ChosenBackend* RecipeBook::claimant(const Graph& graph, bool host_first) c
     uint64_t count = 0;
     check(backend.table->claim(backend.table->state, graph.get(), 0, &taken, group, &count));
     if (count) return &backend;
+    if (Backends::is_lowered_after(backend, op)) break;
   }
-  return host_first ? claimant(graph, false) : nullptr;
+  return host_first ? claimant(graph, op, false) : nullptr;
 }
 
 RecipePtr RecipeBook::make(const Request& request, std::span<const Value> inputs) const {
@@ -157,7 +159,7 @@ RecipePtr RecipeBook::make(const Request& request, std::span<const Value> inputs
       forms, [](const FormPtr& form) { return form->placement.device == host; });
   const bool host_first =
       host_compute_ && is_on_host && (is_small(graph) || is_view(graph.node(0)));
-  const ChosenBackend* backend = claimant(graph, host_first);
+  const ChosenBackend* backend = claimant(graph, *request.op, host_first);
 
   Recipe recipe{Recipe::Kind::lowering, request.op->name};
   if (!backend) {

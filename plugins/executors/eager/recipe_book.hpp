@@ -33,7 +33,7 @@ class RecipeBook {
  private:
   RecipePtr make(const Request& request, std::span<const Value> inputs) const;
   Graph graph_of(const Request& request, std::span<const Value> inputs) const;
-  const ChosenBackend* claimant(const Graph& graph, bool host_first) const;
+  const ChosenBackend* claimant(const Graph& graph, const tn_op& op, bool host_first) const;
   Route make_route(const FormPtr& from, const Placement& wanted) const;
   RecipePtr make_move(const Form& from, const Placement& to, Recipe::Kind kind) const;
 

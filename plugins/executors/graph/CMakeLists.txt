@@ -3,10 +3,12 @@ tenon_add_bundled_plugin(executor_graph
     arena.cpp
     budget.cpp
     compile.cpp
+    device_work.cpp
     executor.cpp
     memory_plan.cpp
     plan.cpp
     recompute.cpp
+    recordings.cpp
     thrift.cpp
     schedule.cpp
     storage.cpp

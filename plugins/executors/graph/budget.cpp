@@ -47,22 +47,26 @@ void Budget::measure() {
     fixed_ = usage.live - std::min(usage.live, own);
   }
   largest_copy_ = 0;
-  if (resources_.planned_device() != host) return;
 
+  const DeviceId planned = resources_.planned_device();
   uint64_t passing = 0;
   std::unordered_set<const tn_tensor*> counted;
   for (const Plan& plan : plans_) {
     uint64_t bytes = 0;
     for (const uint64_t input : plan.inputs_to_come()) bytes += footprint(input);
     for (const Region& region : plan.tasks().regions) {
+      if (region.device != planned) continue;
       if (region.output != none) bytes += footprint(region.bytes);
       if (region.source != Region::Source::variable || !counted.insert(region.tensor.get()).second)
         continue;
-      // A value that is mapped, or is one element seen many times, may yet be replaced by a copy.
+      // A value that is mapped, lies elsewhere or is one element seen many times, may yet be
+      // replaced by a copy.
       Tensor value;
       check(tn_variable_snapshot(region.tensor.get(), value.out()));
-      const uint64_t held = value.is_data() ? value.buffer().size() : 0;
-      if (!plan.has_run()) fixed_ += footprint(region.bytes) - std::min(held, region.bytes);
+      const bool is_here = value.device() == device();
+      const uint64_t held = value.is_data() && is_here ? value.buffer().size() : 0;
+      if (!plan.has_run() || !is_here)
+        fixed_ += footprint(region.bytes) - std::min(held, region.bytes);
       if (!plan.has_run() && !region.invariant) largest_copy_ = std::max(largest_copy_, held);
     }
     passing = std::max(passing, bytes);

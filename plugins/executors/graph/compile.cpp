@@ -11,12 +11,36 @@ struct Form {
   Operand operand;
 };
 
+/// By value: where those that no node produces lie when a run starts.
+std::vector<DeviceId> source_devices(const ClaimedGraph& claimed,
+                                     std::span<const DeviceId> input_devices) {
+  const Graph& graph = claimed.graph;
+  std::vector<DeviceId> of_nodes(graph.node_count(), host), of_values(graph.value_count(), host);
+  for (const Claim& claim : claimed.claims) {
+    for (const NodeId node : claim.nodes)
+      of_nodes[node] = claim.backend ? claim.backend->device : host;
+  }
+  for (ValueId id = 0; id < graph.value_count(); ++id) {
+    const Value value = graph.value(id);
+    if (value->kind == TN_VALUE_VARIABLE && !value.consumers().empty())
+      of_values[id] = of_nodes[value.consumers().front()];
+  }
+  const tn_graph_info& info = graph.info();
+  for (uint64_t index = 0; index < info.update_count; ++index) {
+    if (const NodeId producer = graph.value(info.updates[index])->producer; producer != TN_NONE)
+      of_values[info.updated[index]] = of_nodes[producer];
+  }
+  for (uint64_t index = 0; index < info.input_count; ++index)
+    of_values[info.inputs[index]] = input_devices[index];
+  return of_values;
+}
+
 class Compiler {
  public:
-  Compiler(const Graph& graph, const Backends& backends)
+  Compiler(const Graph& graph, const Backends& backends, std::span<const DeviceId> devices)
       : graph_(graph), backends_(backends), forms_(graph.value_count()) {
     for (ValueId id = 0; id < graph.value_count(); ++id) {
-      if (graph.value(id)->kind != TN_VALUE_RESULT) add_source(id);
+      if (graph.value(id)->kind != TN_VALUE_RESULT) add_source(id, devices[id]);
     }
     const tn_graph_info& info = graph.info();
     for (uint32_t index = 0; index < info.input_count; ++index)
@@ -39,11 +63,11 @@ class Compiler {
   TaskGraph finish() {
     const tn_graph_info& info = graph_.info();
     for (uint64_t index = 0; index < info.update_count; ++index) {
-      const RegionId next = own_region(info.updates[index]);
+      const RegionId next = own_region(info.updates[index], region_of(info.updated[index]).device);
       result_.regions[next].replaces = forms_[info.updated[index]][0].operand.region;
     }
     for (uint32_t index = 0; index < info.output_count; ++index) {
-      const RegionId output = own_region(info.outputs[index]);
+      const RegionId output = own_region(info.outputs[index], host);
       result_.regions[output].output = index;
       result_.outputs.push_back(placeholder(info.outputs[index]));
     }
@@ -68,10 +92,11 @@ class Compiler {
     return static_cast<RegionId>(result_.regions.size() - 1);
   }
 
-  void add_source(ValueId id) {
+  void add_source(ValueId id, DeviceId device) {
     const Value value = graph_.value(id);
-    const Placement placement = row_major(id, host);
-    Region region{.source = Region::Source::input, .bytes = placement.layout.bytes};
+    const Placement placement = row_major(id, device);
+    Region region{
+        .source = Region::Source::input, .bytes = placement.layout.bytes, .device = device};
     if (value->kind != TN_VALUE_INPUT) {
       const bool is_constant = value->kind == TN_VALUE_CONSTANT;
       region.source = is_constant ? Region::Source::constant : Region::Source::variable;
@@ -136,15 +161,15 @@ class Compiler {
                                        : add_copy(id, from, wanted.device));
   }
 
-  /// Row-major on the host, in a region that is written in every run and is free to be given away.
-  RegionId own_region(ValueId id) {
-    const Form form = obtain(id, row_major(id, host));
+  /// Row-major, in a region that is written in every run and is free to be given away.
+  RegionId own_region(ValueId id, DeviceId device) {
+    const Form form = obtain(id, row_major(id, device));
     const Region& region = result_.regions[form.operand.region];
     const bool is_whole =
         form.operand.offset == 0 && region.bytes == row_major(id, host).layout.bytes;
     if (region.is_computed() && is_whole && !region.invariant && !region.escapes())
       return form.operand.region;
-    return add_copy(id, form, host, false).operand.region;
+    return add_copy(id, form, device, false).operand.region;
   }
 
   Layout offer(ValueId id, const ChosenBackend& backend) const {
@@ -230,8 +255,9 @@ class Compiler {
 
   void add_observation(const Node& node) {
     std::vector<Operand> operands;
+    const bool stays = node.attrs().at<bool>("on_device", false);
     for (const ValueId id : node.inputs())
-      operands.push_back(obtain(id, row_major(id, host)).operand);
+      operands.push_back(obtain(id, row_major(id, stays ? region_of(id).device : host)).operand);
     Task task = start_task(Task::Kind::observation, host, operands);
     task.name = "observation";
     task.point = node.attrs().at<int64_t>("point", 0);
@@ -249,8 +275,9 @@ class Compiler {
 
 }  // namespace
 
-TaskGraph compile(const ClaimedGraph& claimed, const Backends& backends) {
-  Compiler compiler(claimed.graph, backends);
+TaskGraph compile(const ClaimedGraph& claimed, const Backends& backends,
+                  std::span<const DeviceId> input_devices) {
+  Compiler compiler(claimed.graph, backends, source_devices(claimed, input_devices));
   for (const Claim& claim : claimed.claims) compiler.add(claim);
   return compiler.finish();
 }

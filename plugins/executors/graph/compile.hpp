@@ -6,6 +6,9 @@
 
 namespace tenon::planner {
 
-TaskGraph compile(const ClaimedGraph& claimed, const Backends& backends);
+/// Each input lies on its one of `input_devices`. A variable is given a home: the device that
+/// computes its next value, or else the first that reads it.
+TaskGraph compile(const ClaimedGraph& claimed, const Backends& backends,
+                  std::span<const DeviceId> input_devices);
 
 }  // namespace tenon::planner

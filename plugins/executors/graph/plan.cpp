@@ -7,17 +7,22 @@ namespace tenon::planner {
 
 Resources::Resources(RuntimeRef owner)
     : runtime(owner), backends(owner), arenas(backends.devices.size()) {
-  for (tn_device* device : backends.devices) streams.emplace_back(device);
+  for (tn_device* device : backends.devices) {
+    streams.emplace_back(device);
+    upload_streams.emplace_back(device);
+  }
 }
 
 Plan::Plan(const Order& order, std::span<const Tensor> inputs, Resources& resources)
     : resources_(resources),
       order_(order),
       discipline_(order.discipline),
-      planner_(graph_, resources.backends.devices.size(), resources.planned_device()) {
+      planner_(graph_, resources.backends.devices.size(), resources.planned_device()),
+      work_(resources.streams) {
   inputs_ = placeholders_for(inputs);
+  for (const Tensor& input : inputs) input_devices_.push_back(device_of(input));
   const ClaimedGraph claimed = discipline_.claim(order.graph, inputs_, resources.backends);
-  graph_ = compile(claimed, resources.backends);
+  graph_ = compile(claimed, resources.backends, input_devices_);
   if (discipline_.is_sequential()) graph_.hoist_nothing();
 
   uint64_t variable_bytes = 0;
@@ -26,12 +31,23 @@ Plan::Plan(const Order& order, std::span<const Tensor> inputs, Resources& resour
   report_ = report_claims(claimed, resources.backends).set("variable_bytes", variable_bytes);
 }
 
+// What is not data on a backend's device is read on the host.
+DeviceId Plan::device_of(const Tensor& input) const {
+  const std::vector<tn_device*>& devices = resources_.backends.devices;
+  if (devices.size() == 1 || !input.is_data()) return host;
+  const auto found = std::ranges::find(devices, input.device());
+  return found == devices.end() ? host : static_cast<DeviceId>(found - devices.begin());
+}
+
 void Plan::expect(std::span<const Tensor> inputs) {
   inputs_to_come_.clear();
   for (const Tensor& input : inputs) {
-    const bool is_ready = input.is_data() && input.device() == resources_.runtime.host() &&
+    const DeviceId device = device_of(input);
+    const bool is_ready = input.is_data() &&
+                          input.device() == resources_.backends.devices[device] &&
                           is_row_major(input.extents(), input.strides());
-    if (!is_ready) inputs_to_come_.push_back(input.bytes());
+    if (!is_ready && device == resources_.planned_device())
+      inputs_to_come_.push_back(input.bytes());
   }
 }
 
@@ -68,17 +84,24 @@ uint64_t Plan::kept_bytes(const tn_device* device) const {
 void Plan::release_kept() {
   kept_.assign(bindings_.size(), {});
   prologue_version_.reset();
+  recordings_.forget();
 }
 
 void Plan::acquire_variables() const {
   for (const Region& region : graph_.regions) {
+    if (region.source != Region::Source::variable) continue;
+    tn_device* device = resources_.backends.devices[region.device];
     Tensor value;
-    if (region.source == Region::Source::variable && !region.invariant)
-      check(tn_variable_acquire(region.tensor.get(), value.out()));
+    check(region.invariant ? tn_variable_move(region.tensor.get(), device)
+                           : tn_variable_acquire_on(region.tensor.get(), device, value.out()));
   }
 }
 
-bool Plan::accepts(std::span<const Tensor> inputs) const { return same_types(inputs, inputs_); }
+bool Plan::accepts(std::span<const Tensor> inputs) const {
+  return same_types(inputs, inputs_) &&
+         std::ranges::equal(inputs, input_devices_, {},
+                            [&](const Tensor& input) { return device_of(input); });
+}
 
 void Plan::run(const tn_run& run, const Stopwatch& stopwatch) {
   tn_error* error = guard([&] {
@@ -86,6 +109,7 @@ void Plan::run(const tn_run& run, const Stopwatch& stopwatch) {
     has_run_ = true;
     discipline_.enforce(run, [&](const tn_run& watched) { run_steps(watched, stopwatch); });
     finish_kernels();
+    recordings_.note_run();
   });
   // A device may still be using what is held.
   if (error) tn_error_release(guard([&] { finish_kernels(); }));
@@ -107,16 +131,25 @@ void Plan::grow_arenas() {
 // A variable is held only while it is used, or whoever writes to it next would have to copy it.
 Tensor Plan::outside_tensor(RegionId id, const tn_run& run) const {
   const Region& region = graph_.regions[id];
-  if (region.source == Region::Source::input) return Tensor(run.inputs[region.input]).to_host();
+  tn_device* device = resources_.backends.devices[region.device];
+  if (region.source == Region::Source::input)
+    return Tensor(run.inputs[region.input]).to_device(device);
   if (region.source == Region::Source::constant) return region.tensor;
+  if (region.invariant) {
+    check(tn_variable_move(region.tensor.get(), device));
+    return region.tensor.to_device(device);
+  }
   Tensor value;
-  check((region.invariant ? tn_variable_value : tn_variable_acquire)(region.tensor.get(),
-                                                                     value.out()));
+  check(tn_variable_acquire_on(region.tensor.get(), device, value.out()));
   return value;
 }
 
 void Plan::bind(BlockId block, tn_buffer* buffer, uint64_t offset) {
   const tn_address start = tn_buffer_address(buffer);
+  const tn_address before = bindings_[block].address;
+  if (layout_->storage.blocks[block].device != host &&
+      (before.memory != start.memory || before.offset != start.offset + offset))
+    recordings_.forget();
   bindings_[block] = {buffer, offset, {start.memory, start.offset + offset}};
 }
 
@@ -168,20 +201,32 @@ void Plan::run_steps(const tn_run& run, const Stopwatch& stopwatch) {
     finish_kernels();
     prologue_version_ = version;
   }
-  for (const Step& step : steps.subspan(layout_->prologue)) run_step(step, run, stopwatch);
-  for (const auto& [variable, value] : layout_->storage.late_updates)
-    copy(host, {variable, 0}, {value, 0}, layout_->storage.blocks[value].bytes);
+  const bool replays = !stopwatch.is_on();
+  if (replays && recordings_.are_due()) {
+    recordings_.make(graph_, steps, layout_->prologue, resources_.backends, resources_.streams,
+                     [&](const Step& step) { launch(graph_.tasks[step.task], step); });
+  }
+  if (resources_.streams.size() > 1) start_uploads();
+  for (size_t at = layout_->prologue; at < steps.size();) {
+    if (const auto* recording = replays ? recordings_.starting_at(at) : nullptr) {
+      if (run.poll) check(run.poll(run.watcher));
+      replay(*recording);
+      at = recording->end;
+    } else {
+      run_step(steps[at++], run, stopwatch);
+    }
+  }
+  make_late_updates();
 }
 
 void Plan::run_step(const Step& step, const tn_run& run, const Stopwatch& stopwatch) {
   const Task& task = graph_.tasks[step.task];
   if (run.poll) check(run.poll(run.watcher));
   const auto start = stopwatch.now();
+  if (step.updates) rule_out_failure();
   switch (task.kind) {
     case Task::Kind::kernel: launch(task, step); break;
-    case Task::Kind::copy:
-      copy(task.device, step.outputs[0], step.inputs[0], graph_.regions[task.outputs[0]].bytes);
-      break;
+    case Task::Kind::copy: copy(task, step); break;
     case Task::Kind::observation: observe(task, step, run); break;
   }
   if (stopwatch.is_on() && !Discipline::owns(task.point)) {
@@ -203,24 +248,75 @@ void Plan::launch(const Task& task, const Step& step) {
   const tn_launch arguments{sizeof arguments, resources_.streams[task.device].get(),
                             addresses_.data(), addresses_.data() + step.inputs.size(),
                             address_of(step.scratch)};
+  if (task.device != host) work_.add(task.device);
   blame(task, task.kernel->launch(task.kernel->state, &arguments));
-  if (task.device != host) launched_.emplace_back(&task, resources_.streams[task.device].record());
+  if (task.device != host && !task.kernel->is_infallible)
+    work_.watch(resources_.streams[task.device], &task);
 }
 
 void Plan::blame(const Task& task, tn_error* error) const {
   if (error) in_context(cat(source(), ": ", task.title()), [&] { check(error); });
 }
 
-// The host's kernels do not wait for a device, so a copy is waited for here. So are the kernels
-// before it, lest what a failed one left be copied into a variable.
-void Plan::copy(DeviceId device, Slot to, Slot from, uint64_t bytes) {
-  if (device != host) finish_kernels();
+void Plan::report(DeviceWork::Failure failure) const {
+  if (failure.task) blame(*failure.task, failure.error);
+  if (failure.error) in_context(source(), [&] { check(failure.error); });
+}
+
+void Plan::replay(const Recordings::Recording& recording) {
+  if (recording.updates) rule_out_failure();
+  const tn_launch arguments{
+      sizeof arguments, resources_.streams[recording.device].get(), nullptr, nullptr, {}};
+  work_.add(recording.device);
+  report({recording.kernel->launch(recording.kernel->state, &arguments)});
+}
+
+void Plan::start_uploads() {
+  uploads_.clear();
+  for (const Step& step : layout_->storage.steps) {
+    if (!step.is_early_upload) continue;
+    const Task& task = graph_.tasks[step.task];
+    const Stream& stream = resources_.upload_streams[task.device];
+    start_copy(stream, step.outputs[0], step.inputs[0], graph_.regions[task.outputs[0]].bytes);
+    work_.watch(stream, &task);
+    uploads_.push_back(stream.fence());
+  }
+  std::ranges::reverse(uploads_);
+}
+
+// The host's kernels do not wait for a device, so a copy is waited for here if they may read its
+// target or write over its source.
+void Plan::copy(const Task& task, const Step& step) {
+  const Stream& stream = resources_.streams[task.device];
+  if (step.is_early_upload) {
+    blame(task, tn_stream_wait(stream.get(), uploads_.back().get()));
+    return uploads_.pop_back();
+  }
+  const Region& from = graph_.regions[task.inputs[0].region];
+  const Region& to = graph_.regions[task.outputs[0]];
+  if (to.device != task.device) finish_kernels();
+  start_copy(stream, step.outputs[0], step.inputs[0], to.bytes);
+  if (task.device == host) return;
+  work_.watch(stream, &task);
+  const bool source_stays =
+      from.source == Region::Source::input || (!from.is_computed() && from.invariant);
+  if (to.device == host || (from.device == host && !source_stays)) finish_kernels();
+}
+
+void Plan::start_copy(const Stream& stream, Slot to, Slot from, uint64_t bytes) {
   const Binding& target = bindings_[to.block];
   const Binding& source = bindings_[from.block];
-  const Stream& stream = resources_.streams[device];
   check(tn_stream_copy(stream.get(), target.buffer, target.offset + to.offset, source.buffer,
                        source.offset + from.offset, bytes));
-  if (device != host) stream.finish();
+}
+
+void Plan::make_late_updates() {
+  rule_out_failure();
+  for (const auto& [variable, value] : layout_->storage.late_updates) {
+    const Block& block = layout_->storage.blocks[value];
+    start_copy(resources_.streams[block.device], {variable, 0}, {value, 0}, block.bytes);
+    if (block.device != host) work_.add(block.device);
+  }
 }
 
 void Plan::observe(const Task& task, const Step& step, const tn_run& run) {
@@ -235,23 +331,6 @@ void Plan::observe(const Task& task, const Step& step, const tn_run& run) {
   }
   tn_error* error = run.observe(run.context, task.point, handles(shown), shown.size());
   if (error) in_context(Discipline::owns(task.point) ? source() : "", [&] { check(error); });
-}
-
-// Copies have been waited for, so this leaves every stream idle, even after a failure.
-void Plan::finish_kernels() {
-  tn_error* first = nullptr;
-  const Task* failed = nullptr;
-  for (const auto& [task, event] : launched_) {
-    tn_error* error = tn_event_wait(event.get());
-    if (first) {
-      tn_error_release(error);
-    } else {
-      first = error;
-      failed = task;
-    }
-  }
-  launched_.clear();
-  if (first) blame(*failed, first);
 }
 
 }  // namespace tenon::planner

@@ -6,7 +6,9 @@
 
 #include "common/execution/discipline.hpp"
 #include "common/execution/stopwatch.hpp"
+#include "device_work.hpp"
 #include "memory_plan.hpp"
+#include "recordings.hpp"
 
 namespace tenon::planner {
 
@@ -21,6 +23,7 @@ struct Resources {
   Backends backends;
   // By device.
   std::vector<Stream> streams;
+  std::vector<Stream> upload_streams;
   std::vector<Buffer> arenas;
   std::optional<Profile> profile;
 };
@@ -39,7 +42,7 @@ class Plan {
 
   bool is_for(const Order& order) const { return &order == &order_; }
   bool accepts(std::span<const Tensor> inputs) const;
-  /// Notes which of a run's inputs will take memory that they do not have yet.
+  /// Notes which of a run's inputs will take memory on the planned device that they lack yet.
   void expect(std::span<const Tensor> inputs);
 
   std::string source() const { return order_.graph.source(); }
@@ -56,7 +59,7 @@ class Plan {
   uint64_t kept_bytes(const tn_device* device) const;
   void release_kept();
 
-  /// Makes writable those that a run updates.
+  /// Brings them to their devices, and makes writable those that a run updates.
   void acquire_variables() const;
   bool has_run() const { return has_run_; }
   /// It must have a layout.
@@ -70,6 +73,7 @@ class Plan {
     tn_address address{};
   };
 
+  DeviceId device_of(const Tensor& input) const;
   void grow_arenas();
   void bind(const tn_run& run);
   void bind(BlockId block, tn_buffer* buffer, uint64_t offset);
@@ -78,15 +82,23 @@ class Plan {
   void run_steps(const tn_run& run, const Stopwatch& stopwatch);
   void run_step(const Step& step, const tn_run& run, const Stopwatch& stopwatch);
   void launch(const Task& task, const Step& step);
-  void copy(DeviceId device, Slot to, Slot from, uint64_t bytes);
+  void replay(const Recordings::Recording& recording);
+  void start_uploads();
+  void copy(const Task& task, const Step& step);
+  void start_copy(const Stream& stream, Slot to, Slot from, uint64_t bytes);
+  void make_late_updates();
   void observe(const Task& task, const Step& step, const tn_run& run);
   void blame(const Task& task, tn_error* error) const;
-  void finish_kernels();
+  void report(DeviceWork::Failure failure) const;
+  /// Lest what a failed kernel left be written to a variable.
+  void rule_out_failure() { report(work_.wait_for_watched()); }
+  void finish_kernels() { report(work_.wait_for_all()); }
 
   Resources& resources_;
   const Order& order_;
   Discipline discipline_;
   Tensors inputs_;  ///< placeholders
+  std::vector<DeviceId> input_devices_;
   std::vector<uint64_t> inputs_to_come_;
   TaskGraph graph_;
   Dict report_;
@@ -99,8 +111,10 @@ class Plan {
   std::optional<uint64_t> prologue_version_;
   Tensors held_;  ///< during a run
   std::vector<tn_address> addresses_;
-  /// Kernels on a device that have not been waited for, and the events that carry their failures.
-  std::vector<std::pair<const Task*, Handle<tn_event>>> launched_;
+  DeviceWork work_;
+  std::vector<Handle<tn_event>>
+      uploads_;  ///< early ones that no step has come to yet, the next last
+  Recordings recordings_;
 };
 
 }  // namespace tenon::planner

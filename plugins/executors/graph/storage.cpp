@@ -12,7 +12,8 @@ class Assigner {
         schedule_(schedule),
         ends_(last_reads(graph, schedule.order)),
         blocks_of_(graph.regions.size(), none),
-        needed_until_(graph.regions.size(), 0) {
+        needed_until_(graph.regions.size(), 0),
+        is_placed_(graph.tasks.size()) {
     for (RegionId id = 0; id < graph.regions.size(); ++id) {
       if (!graph.regions[id].is_computed()) blocks_of_[id] = add_block(Block::Place::outside, id);
     }
@@ -78,6 +79,12 @@ class Assigner {
     return block;
   }
 
+  bool uploads_input(const Task& task) const {
+    if (task.kind != Task::Kind::copy || task.device == host) return false;
+    const Region& source = graph_.regions[task.inputs[0].region];
+    return source.source == Region::Source::input && source.device == host;
+  }
+
   void add_step(TaskId id) {
     const Task& task = graph_.tasks[id];
     Step step{id};
@@ -87,7 +94,11 @@ class Assigner {
       const RegionId output = task.outputs[index];
       const BlockId block = output == none ? none : blocks_of_[output] = place(task, index, step);
       step.outputs.push_back({block, 0});
+      step.updates |= block != none && storage_.blocks[block].place == Block::Place::outside;
     }
+    step.is_early_upload = !is_placed_[id] && !step.updates && uploads_input(task);
+    if (step.is_early_upload) storage_.blocks[step.outputs[0].block].first = 0;
+    is_placed_[id] = true;
     if (task.kernel->scratch_bytes)
       step.scratch.block = add_block(
           {Block::Place::arena, none, task.device, task.kernel->scratch_bytes, now(), now()});
@@ -100,6 +111,7 @@ class Assigner {
   // By region, as it was last written.
   std::vector<BlockId> blocks_of_;
   std::vector<size_t> needed_until_;  ///< one past its last read
+  std::vector<bool> is_placed_;       ///< by task
   Storage storage_;
 };
 

@@ -36,6 +36,10 @@ struct Step {
   std::vector<Slot> inputs{};
   std::vector<Slot> outputs{};
   Slot scratch{};
+  bool updates = false;  ///< it writes to a variable
+  /// It copies an input to a device, into memory that is free from the start of the run. So the
+  /// copy starts then, beside the kernels that do not need it.
+  bool is_early_upload = false;
 };
 
 struct Storage {

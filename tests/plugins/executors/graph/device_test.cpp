@@ -28,6 +28,21 @@ class GraphOnDevice : public WithDevice {
     return trace.finish();
   }
 
+  struct Regression {
+    explicit Regression(const GraphOnDevice& test)
+        : x(test.counting({2, 128}, test.host())),
+          target(test.counting({2, 128}, test.host())),
+          weights(Tensor::variable("w", test.counting({128, 128}, test.host()))) {
+      Trace trace(test.runtime);
+      trace.output("y", matmul(trace.input("x", x), weights));
+      model = trace.finish();
+    }
+    Trainer trainer() const { return Trainer(model, Dict::of("optimizer", "adam", "loss", "mse")); }
+
+    Tensor x, target, weights;
+    Graph model;
+  };
+
   /// The losses of a few steps of a small network, and then its first weights.
   std::vector<double> train(const std::string& backends) const {
     runtime.set_option("backend", backends);
@@ -67,6 +82,57 @@ TEST_F(GraphOnDevice, ASteadyRunMovesOnlyItsInputAndOutputAndAllocatesNothing) {
   EXPECT_EQ(device().bandwidth(TN_HOST_TO_DEVICE).bytes, 8);
   EXPECT_EQ(device().bandwidth(TN_DEVICE_TO_HOST).bytes, 8);
   EXPECT_EQ(machine().counts().allocations, allocations);
+}
+
+TEST_F(GraphOnDevice, WeightsAndTheOptimizersStateStayThereBetweenSteps) {
+  const Regression task(*this);
+  const Trainer trainer = task.trainer();
+  trainer.step(task.x, task.target);
+  device().reset_bandwidth();
+  const uint64_t allocations = machine().counts().allocations;
+  trainer.step(task.x, task.target);
+  // The batch, the rate and the step's number; then the loss.
+  EXPECT_EQ(device().bandwidth(TN_HOST_TO_DEVICE).bytes,
+            task.x.bytes() + task.target.bytes() + 4 + 8);
+  EXPECT_EQ(device().bandwidth(TN_DEVICE_TO_HOST).bytes, 4);
+  EXPECT_EQ(machine().counts().allocations, allocations);
+
+  const Session session(task.model);
+  device().reset_bandwidth();
+  session.run(Dict::of("x", task.x));
+  EXPECT_EQ(device().bandwidth(TN_HOST_TO_DEVICE).bytes, task.x.bytes());
+  EXPECT_EQ(task.weights.device(), device().get());
+}
+
+TEST_F(GraphOnDevice, TheBudgetThatItNamesHoldsTheWeightsToo) {
+  const auto train_within = [&](uint64_t budget) {
+    runtime.set_option("memory_budget", cat(budget));
+    const Regression task(*this);
+    const Trainer trainer = task.trainer();
+    for (int step = 0; step < 2; ++step) trainer.step(task.x, task.target);
+    return task.weights.values<float>();
+  };
+  uint64_t least = 0;
+  try {
+    train_within(100 << 10);
+  } catch (const Error& error) {
+    const std::string message = error.what();
+    least = std::stoull(message.substr(message.find("at least ") + 9));
+  }
+  EXPECT_GT(least, 3 * 128 * 128 * sizeof(float));
+  const std::vector<float> weights = train_within(least);
+  EXPECT_LE(device().usage().peak, least);
+  EXPECT_EQ(weights, train_within(1 << 30));
+}
+
+TEST_F(GraphOnDevice, AnInputThatLiesThereIsUsedThere) {
+  const Session session(model([&](const Tensor& x) { return cumsum(x, 0); }));
+  EXPECT_THAT(run(session, {1, 2}), ElementsAre(1, 3));
+  const Tensor x = floats({3, 4}).to_device(device().get());
+  device().reset_bandwidth();
+  EXPECT_THAT(session.run(Dict::of("x", x)).at<Tensor>("y").values<float>(), ElementsAre(3, 7));
+  EXPECT_EQ(device().bandwidth(TN_HOST_TO_DEVICE).bytes, 0);
+  EXPECT_EQ(device().bandwidth(TN_DEVICE_TO_HOST).bytes, 8);
 }
 
 TEST_F(GraphOnDevice, AFailureOnTheDeviceEndsThatRunAloneAndChangesNoVariable) {
