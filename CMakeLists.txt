@@ -3,6 +3,7 @@ project(Tenon VERSION 0.1.0 LANGUAGES C CXX)
 
 option(TENON_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TENON_WERROR "Treat warnings as errors" OFF)
+option(TENON_SERVING "Build tenon-server and the executor remote, if gRPC is found" ON)
 set(TENON_SANITIZERS "" CACHE STRING "For -fsanitize=, as in address,undefined")
 set(TENON_ONLY "" CACHE STRING
     "A regular expression: only the plugins, hosts and tests whose folders it matches are built")
@@ -47,6 +48,15 @@ if(PROJECT_IS_TOP_LEVEL)
 endif()
 
 find_package(Threads REQUIRED)
+
+# ThreadSanitizer cannot see the locks in a gRPC that was built without it.
+find_package(PkgConfig QUIET)
+if(TENON_SERVING AND PkgConfig_FOUND AND NOT TENON_SANITIZERS MATCHES thread)
+  pkg_check_modules(GRPC QUIET IMPORTED_TARGET grpc++)
+endif()
+if(TENON_SERVING AND NOT TARGET PkgConfig::GRPC)
+  message(STATUS "Without gRPC: tenon-server and the executor remote are left out")
+endif()
 
 # add_subdirectory(), unless TENON_ONLY leaves the folder out.
 function(tenon_add_part folder)

@@ -1,2 +1,5 @@
 add_subdirectory(common)
 add_subdirectory(launcher)
+if(TARGET PkgConfig::GRPC)
+  add_subdirectory(server)
+endif()

@@ -9,7 +9,7 @@ function(tenon_add_bundled_plugin target)
 endfunction()
 
 # A static library of the messages in NAME.proto, for protobuf's lite runtime.
-find_package(Protobuf REQUIRED)
+find_package(Protobuf REQUIRED GLOBAL)
 function(tenon_add_schema target name)
   set(generated ${CMAKE_CURRENT_BINARY_DIR}/${name}.pb.cc ${CMAKE_CURRENT_BINARY_DIR}/${name}.pb.h)
   add_custom_command(

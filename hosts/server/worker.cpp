@@ -1,0 +1,118 @@
+#include "worker.hpp"
+
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <map>
+#include <optional>
+#include <tenon/model.hpp>
+
+#include "common/startup.hpp"
+#include "confinement.hpp"
+#include "inference.hpp"
+#include "link.hpp"
+#include "refusal.hpp"
+#include "settings.hpp"
+
+namespace tenon::serving {
+namespace {
+
+std::atomic<int> stopped_serial;
+
+void listen_for_stops() {
+  struct sigaction action {};
+  action.sa_flags = SA_SIGINFO | SA_RESTART;
+  action.sa_sigaction = [](int, siginfo_t* info, void*) { stopped_serial = info->si_int; };
+  sigaction(stop_signal, &action, nullptr);
+}
+
+class Worker {
+ public:
+  explicit Worker(const Arguments& arguments)
+      : runtime_(runtime_for(arguments, {&runtime_flags, &general_flags})),
+        message_bytes_(arguments.count("max-message-size", 0)),
+        confinement_(runtime_, message_bytes_) {}
+
+  void follow(const Link& link) {
+    const Order order = link.receive_order();
+    if (order.task == Task::load) confinement_.allow(order.body_size);
+    {
+      const std::string label = link.receive_bytes(order.label_size);
+      const std::string body = link.receive_bytes(order.body_size);
+      if (order.task == Task::drop) {
+        sessions_.erase(order.graph);
+      } else {
+        link.send(answer(order, label, body));
+      }
+    }
+    if (order.task == Task::load) confinement_.allow(0);
+  }
+
+ private:
+  /// The graphs share one budget, and the server sends again any that had to make room.
+  Reply answer(const Order& order, const std::string& label, const std::string& body) {
+    Reply reply = attempt(order, label, body);
+    const auto is_other = [&](const auto& entry) { return entry.first != order.graph; };
+    if (reply.status == Status::resource_exhausted && std::erase_if(sessions_, is_other) > 0)
+      reply = attempt(order, label, body);
+    if (reply.body.size() <= message_bytes_) return reply;
+    if (!reply.ok()) return {reply.status, reply.body.substr(0, message_bytes_)};
+    return {Status::resource_exhausted, cat("the response takes more than ",
+                                            byte_text(message_bytes_), " (--max-message-size)")};
+  }
+
+  Reply attempt(const Order& order, const std::string& label, const std::string& body) {
+    try {
+      if (order.task == Task::load) return {Status::ok, load(order.graph, label, body)};
+      const auto found = sessions_.find(order.graph);
+      if (found == sessions_.end()) return {Status::not_found};
+      const Run run{found->second, order.version, message_bytes_,
+                    [&] { return stopped_serial == order.serial; }};
+      const auto perform = order.task == Task::execute ? execute
+                           : order.task == Task::plan  ? plan
+                                                       : infer;
+      return {Status::ok, perform(run, body)};
+    } catch (...) {
+      return current_failure();
+    }
+  }
+
+  std::string load(uint64_t id, const std::string& label, const std::string& file) {
+    const Graph model = in_context(
+        label, [&] { return load_model_bytes(runtime_, std::as_bytes(std::span(file))); });
+    if (model.info().update_count > 0)
+      fail(TN_UNSUPPORTED, label, " updates its variables, and a server keeps no state");
+    model.metadata().set("source", label);
+    sessions_.insert_or_assign(id, Session(model));
+    return signature_of(model);
+  }
+
+  Runtime runtime_;
+  uint64_t message_bytes_;
+  Confinement confinement_;
+  std::map<uint64_t, Session> sessions_;
+};
+
+}  // namespace
+
+void work(const Arguments& arguments) {
+  prctl(PR_SET_NAME, "tenon-worker");
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  listen_for_stops();
+  const Link link(STDIN_FILENO, [] {});
+  try {
+    std::optional<Worker> worker;
+    try {
+      worker.emplace(arguments);
+    } catch (...) {
+      return link.send(current_failure());
+    }
+    link.send(Reply());
+    while (true) worker->follow(link);
+  } catch (const Link::Broken&) {
+    // The server has ended.
+  }
+}
+
+}  // namespace tenon::serving

@@ -1,0 +1,110 @@
+#include "lodged_graph.hpp"
+
+#include <random>
+
+#include "common/serving/upload.hpp"
+
+namespace tenon::serving {
+namespace {
+
+/// A server that is short of room may drop a graph again before it has run.
+constexpr int most_losses = 8;
+/// A server that is slow to forget drops the graph by itself when it needs the room.
+constexpr auto time_to_forget = std::chrono::seconds(1);
+
+std::string random_name() {
+  std::random_device device;
+  return cat("remote-", device(), '-', device(), '-', device(), '-', device());
+}
+
+Graph with_named_inputs(const Graph& graph) {
+  if (std::ranges::all_of(graph.inputs(), [&](ValueId id) { return *graph.value(id)->name; }))
+    return graph;
+  Graph named(graph.runtime());
+  named.metadata().merge(graph.metadata());
+  for (ValueId id = 0, same_id = 0; id < graph.value_count(); ++id) {
+    tn_value value = graph.value(id).raw();
+    const std::string name = cat("#input", id);
+    if (value.kind == TN_VALUE_INPUT && !*value.name) value.name = name.c_str();
+    check(tn_graph_add_value(named.get(), &value, &same_id));
+  }
+  for (NodeId id = 0; id < graph.node_count(); ++id)
+    check(tn_graph_add_node(named.get(), &graph.node(id).raw()));
+  for (size_t index = 0; index < graph.outputs().size(); ++index)
+    named.add_output(graph.info().output_names[index], graph.outputs()[index]);
+  return named;
+}
+
+/// Those of the graphs in its nodes' attributes too.
+void gather_variables(const Graph& graph, Tensors& variables) {
+  for (ValueId id = 0; id < graph.value_count(); ++id) {
+    if (graph.value(id)->kind == TN_VALUE_VARIABLE) variables.push_back(graph.value(id).tensor());
+  }
+  for (NodeId id = 0; id < graph.node_count(); ++id) {
+    const Dict attrs = graph.node(id).attrs();
+    for (size_t index = 0; index < attrs.size(); ++index) {
+      const tn_entry& entry = attrs.entry(index);
+      if (entry.kind != TN_ENTRY_GRAPH) continue;
+      for (tn_graph* inner : std::span(static_cast<tn_graph* const*>(entry.items), entry.count))
+        gather_variables(Graph(inner), variables);
+    }
+  }
+}
+
+}  // namespace
+
+LodgedGraph::LodgedGraph(Server& server, const Graph& graph)
+    : server_(server), graph_(with_named_inputs(graph)), name_(random_name()) {
+  gather_variables(graph_, variables_);
+}
+
+LodgedGraph::~LodgedGraph() {
+  if (!sent_) return;
+  tn_error_release(guard([&] {
+    v1::ForgetRequest request;
+    request.set_name(name_);
+    server_.channel().call(method::forget, request.SerializeAsString(),
+                           {std::chrono::system_clock::now() + time_to_forget});
+  }));
+}
+
+std::vector<uint64_t> LodgedGraph::versions() const {
+  std::vector<uint64_t> versions(variables_.size());
+  std::ranges::transform(variables_, versions.begin(), tn_variable_version, &Tensor::get);
+  return versions;
+}
+
+Reply LodgedGraph::send(const Patience& patience) {
+  std::vector<uint64_t> present = versions();
+  Buffer file;
+  check(tn_model_save_bytes(graph_.get(), "tnn", file.out()));
+  v1::RegisterRequest request;
+  request.set_name(name_);
+  request.set_label(graph_.source());
+  request.set_replace(true);
+  request.set_temporary(true);
+  Reply reply =
+      upload(server_.channel(), request, {host_pointer(file.address()), file.size()}, patience);
+  if (reply.ok()) sent_ = std::move(present);
+  return reply;
+}
+
+std::string LodgedGraph::call(const char* method, const std::string& request,
+                              const Patience& patience) {
+  int losses = 0;
+  bool has_reconnected = false;
+  while (true) {
+    Reply reply = sent_ == versions() ? Reply() : send(patience);
+    if (reply.ok()) reply = server_.channel().call(method, request, patience);
+    if (reply.ok()) return std::move(reply.body);
+
+    if (reply.status == Status::not_found && ++losses <= most_losses) {
+      sent_.reset();
+    } else if (reply.status != Status::unavailable || std::exchange(has_reconnected, true)) {
+      // One try more was owed: only a call finds out that its connection is to a server long gone.
+      server_.fail_with(reply, patience);
+    }
+  }
+}
+
+}  // namespace tenon::serving
