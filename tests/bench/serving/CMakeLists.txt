@@ -1,0 +1,7 @@
+find_package(benchmark QUIET)
+if(benchmark_FOUND AND TARGET tenon_server)
+  add_executable(serving_bench serving_bench.cpp)
+  target_link_libraries(serving_bench PRIVATE Tenon::tenon tenon_test_server benchmark::benchmark_main)
+  target_compile_options(serving_bench PRIVATE -O0)
+  add_dependencies(serving_bench tenon_plugins)
+endif()
