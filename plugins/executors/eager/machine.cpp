@@ -213,9 +213,11 @@ void Machine::launch(Job& job) {
       tn_error_release(guard([&] { Stream(stream(recipe.device)).finish(); }));
     return poison(job, raise(failure_of(job, error), job.thread));
   }
-  if (stopwatch)
-    stopwatch->add(
-        {recipe.name, job.label, recipe.shapes, recipe.kernel->flops, recipe.bytes_moved}, start);
+  if (stopwatch) {
+    const std::string node = recipe.kind == Recipe::Kind::op ? job.label : "";
+    stopwatch->add({recipe.name, node, recipe.shapes, recipe.kernel->flops, recipe.bytes_moved},
+                   start);
+  }
   complete(job);
   if (!done) return;
   in_flight_.push_back({std::move(job), std::move(done)});

@@ -1,7 +1,7 @@
 find_package(nlohmann_json 3.9 REQUIRED)
 
 tenon_add_test(launcher_test
-  SOURCES budget_test.cpp commands_test.cpp failures_test.cpp fine_tuning_test.cpp launcher.cpp
+  SOURCES budget_test.cpp commands_test.cpp execution_test.cpp failures_test.cpp fine_tuning_test.cpp launcher.cpp
           raw_files_test.cpp
   LIBRARIES nlohmann_json::nlohmann_json tenon_test_onnx_models test_image_files
   DEPENDS tenon_launcher)
