@@ -51,7 +51,17 @@ std::unique_ptr<Kernel> make_view_kernel(const Group& group) {
   const int64_t rank = std::ssize(from);
 
   Layout input = group.offered(0);
-  if (input.tag) input = Layout::row_major(dtype, from);
+  if (input.tag && node.is("permute")) {
+    // It has to be converted anyway, and best so that the result is row-major.
+    const auto axes = attrs.at<Shape>("axes");
+    const Shape dense = row_major_strides(to);
+    Shape wanted(from.size());
+    for (int64_t axis = 0; axis < rank; ++axis)
+      wanted[normalize_axis(axes[axis], rank)] = dense[axis];
+    input = Layout::strided(dtype, from, wanted);
+  } else if (input.tag) {
+    input = Layout::row_major(dtype, from);
+  }
   Shape strides;
   int64_t offset = 0;
   if (element_count(to) == 0) {

@@ -44,7 +44,8 @@ class CpuBackend final : public Backend {
 
   std::unique_ptr<Kernel> prepare(const Group& group) override {
     if (auto kernel = spatial::prepare(machine(), group)) return kernel;
-    const Family* family = family_of(group.graph(), group.node());
+    const Family* family =
+        is_slice_of_blocks(group) ? &rearranging_family : family_of(group.graph(), group.node());
     return family ? family->prepare(machine(), group) : nullptr;
   }
 

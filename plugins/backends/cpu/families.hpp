@@ -35,4 +35,7 @@ extern const Family reduction_family;
 extern const Family scan_family;
 extern const Family softmax_family;
 
+/// Such a slice is copied, by rearranging_family, where a view would need a conversion first.
+bool is_slice_of_blocks(const Group& group);
+
 }  // namespace tenon::cpu

@@ -31,6 +31,16 @@ constexpr int64_t parts_per_task(int64_t tasks, int workers) {
   return tasks >= 4 * int64_t{workers} ? 1 : workers / std::gcd(tasks, workers);
 }
 
+/// Calls body(row, columns) for each row's part of a range of a matrix with `width` columns.
+template <class Body>
+void for_each_row(Range range, int64_t width, const Body& body) {
+  for (int64_t next = range.begin; next < range.end;) {
+    const Range columns{next % width, std::min(width, next % width + range.end - next)};
+    body(next / width, columns);
+    next += columns.size();
+  }
+}
+
 namespace detail {
 void run_workers(int workers, void (*call)(const void* body, int worker), const void* body);
 }

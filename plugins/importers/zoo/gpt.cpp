@@ -83,8 +83,8 @@ struct FeedForward : Branch {
   Tensor work(const Tensor& wide) const override { return gelu(wide, /*approximate=*/true); }
 };
 
-struct Block : nn::Module {
-  explicit Block(const Config& config)
+struct DecoderBlock : nn::Module {
+  explicit DecoderBlock(const Config& config)
       : ln_1(add_module<nn::LayerNorm>("ln_1", config.width)),
         attn(add_module<SelfAttention>("attn", config)),
         ln_2(add_module<nn::LayerNorm>("ln_2", config.width)),
@@ -105,7 +105,7 @@ struct Transformer : nn::Module {
         drop(add_module<nn::Dropout>("drop", config.dropout)),
         blocks(add_module<nn::Sequential>("h")),
         norm(add_module<nn::LayerNorm>("ln_f", config.width)) {
-    for (int64_t layer = 0; layer < config.layers; ++layer) blocks.append<Block>(config);
+    for (int64_t layer = 0; layer < config.layers; ++layer) blocks.append<DecoderBlock>(config);
   }
 
   static nn::Distribution start() { return nn::Distribution::normal(usual_deviation); }

@@ -155,7 +155,7 @@ class AttentionBackward final : public AttentionKernel {
   Stack dv_;
 };
 
-bool accepts(const Graph& graph, const Node& node) {
+bool is_attention(const Graph& graph, const Node& node) {
   const bool is_backward = node.is("attention_backward");
   if (!is_backward && !node.is("attention")) return false;
   if (!node.attrs().only({"scale", "causal"}) || !is_all_float32(graph, node)) return false;
@@ -167,13 +167,13 @@ bool accepts(const Graph& graph, const Node& node) {
   return !shape.empty() && shape.back() == keys;
 }
 
-std::unique_ptr<Kernel> prepare(const Machine& machine, const Group& group) {
+std::unique_ptr<Kernel> prepare_attention(const Machine& machine, const Group& group) {
   if (group.node().is("attention")) return make_kernel<Attention>(machine, group);
   return make_kernel<AttentionBackward>(machine, group);
 }
 
 }  // namespace
 
-constinit const Family attention_family{accepts, prepare};
+constinit const Family attention_family{is_attention, prepare_attention};
 
 }  // namespace tenon::cpu

@@ -8,14 +8,6 @@
 namespace tenon::cpu {
 namespace {
 
-// The axes of a channel-blocked tensor in memory: [batch, blocks, pixels..., block].
-Shape blocked_shape(ShapeView shape, int64_t block) {
-  Shape result = to_shape(shape);
-  result[1] = ceil_div(shape[1], block);
-  result.push_back(block);
-  return result;
-}
-
 class ElementwiseKernel final : public Kernel {
  public:
   ElementwiseKernel(const Machine& machine, const Group& group)

@@ -6,6 +6,7 @@
 #include "movement/strided_copy.hpp"
 #include "node_kernel.hpp"
 #include "parallel.hpp"
+#include "spatial/layout.hpp"
 
 namespace tenon::cpu {
 namespace {
@@ -53,17 +54,29 @@ Combine combiner(DType dtype, bool adds) {
   }
 }
 
+// A tensor that is indexed along its pixels, as by a resize, stays channel-blocked.
+bool stays_blocked(const Group& group, int64_t axis) {
+  const Node node = group.node();
+  return (node.is("gather") || node.is("gather_backward")) && is_blocked(group.offered(0)) &&
+         axis > 1 && group.graph().value(node.input(1)).shape().size() == 1;
+}
+
 // The second operand of all four ops is the indices.
 class IndexingKernel : public NodeKernel {
  protected:
   IndexingKernel(const Machine& machine, const Group& group, ShapeView indexed, bool adds)
       : NodeKernel(machine, group),
         axis_(normalize_axis(group.node().attrs().at<int64_t>("axis"), std::ssize(indexed))),
-        indexed_(indexed, axis_),
+        block_(stays_blocked(group, axis_) ? static_cast<int64_t>(group.offered(0).tag) : 0),
+        indexed_(block_ != 0 ? blocked_shape(indexed, block_) : to_shape(indexed), axis_),
         index_count_(element_count(shape(1))),
         element_bytes_(size_of(group.output().dtype())),
         combine_(combiner(group.output().dtype(), adds)),
-        is_wide_(group.input(place(1)).dtype() == DType::int64) {}
+        is_wide_(group.input(place(1)).dtype() == DType::int64) {
+    if (block_ == 0) return;
+    layout(0) = group.offered(0);
+    outputs[0].layout = Blocked(group.output().shape(), block_).layout(group.output().dtype());
+  }
 
   Indices checked_indices(const Launch& launch) const {
     const Indices indices{operand<std::byte>(launch, 1), is_wide_, indexed_.extent};
@@ -78,6 +91,7 @@ class IndexingKernel : public NodeKernel {
   }
 
   const int64_t axis_;
+  const int64_t block_;
   const AroundAxis indexed_;
   const int64_t index_count_;
   const int64_t element_bytes_;
@@ -99,11 +113,12 @@ class Gather final : public IndexingKernel {
     const int64_t slices = indexed_.outer * index_count_;
     const int64_t bytes = indexed_.inner * element_bytes_;
     parallel_for(machine_.workers(slices * indexed_.inner), slices, [&](Range range, int) {
-      for (int64_t slice = range.begin; slice < range.end; ++slice) {
-        const int64_t found =
-            slice / index_count_ * indexed_.extent + indices[slice % index_count_];
-        combine_(from + found * bytes, launch.out() + slice * bytes, indexed_.inner);
-      }
+      for_each_row(range, index_count_, [&](int64_t outer, Range places) {
+        for (int64_t at = places.begin; at < places.end; ++at) {
+          combine_(from + (outer * indexed_.extent + indices[at]) * bytes,
+                   launch.out() + (outer * index_count_ + at) * bytes, indexed_.inner);
+        }
+      });
     });
   }
 };
@@ -178,7 +193,7 @@ class Elements final : public IndexingKernel {
   std::optional<StridedCopy> copy_;  ///< of x, to scatter into
 };
 
-bool accepts(const Graph& graph, const Node& node) {
+bool is_indexing(const Graph& graph, const Node& node) {
   const Dict attrs = node.attrs();
   const auto can_add = [&] {
     const DType dtype = graph.value(node.output()).dtype();
@@ -190,7 +205,7 @@ bool accepts(const Graph& graph, const Node& node) {
          (can_add() || !attrs.at<bool>("accumulate"));
 }
 
-std::unique_ptr<Kernel> prepare(const Machine& machine, const Group& group) {
+std::unique_ptr<Kernel> prepare_indexing(const Machine& machine, const Group& group) {
   if (group.node().is("gather")) return make_kernel<Gather>(machine, group);
   if (group.node().is("gather_backward")) return make_kernel<GatherBackward>(machine, group);
   return make_kernel<Elements>(machine, group);
@@ -198,6 +213,6 @@ std::unique_ptr<Kernel> prepare(const Machine& machine, const Group& group) {
 
 }  // namespace
 
-constinit const Family indexing_family{accepts, prepare};
+constinit const Family indexing_family{is_indexing, prepare_indexing};
 
 }  // namespace tenon::cpu

@@ -196,12 +196,12 @@ class MatmulKernel final : public Kernel {
   bool borrows_output_ = false;  ///< and which the epilogue then replaces
 };
 
-bool accepts(const Graph& graph, const Node& node) {
+bool is_matmul(const Graph& graph, const Node& node) {
   return node.is("matmul") && node.attrs().only({"transpose_a", "transpose_b"}) &&
          is_all_float32(graph, node);
 }
 
-bool fits(const Graph& graph, const Node& first, const Node& next) {
+bool fits_epilogue(const Graph& graph, const Node& first, const Node& next) {
   if (!(next.is("reshape") ? is_view(next) : is_elementwise(graph, next))) return false;
   const ShapeView product = graph.value(first.output()).shape();
   const ShapeView result = graph.value(next.output()).shape();
@@ -212,8 +212,9 @@ bool fits(const Graph& graph, const Node& first, const Node& next) {
          });
 }
 
-std::vector<NodeId> fuse(const Graph& graph, NodeId first, std::span<const uint8_t> taken) {
-  std::vector<NodeId> nodes = gather_chain(graph, first, taken, fits);
+std::vector<NodeId> fuse_epilogue(const Graph& graph, NodeId first,
+                                  std::span<const uint8_t> taken) {
+  std::vector<NodeId> nodes = gather_chain(graph, first, taken, fits_epilogue);
   // One at the end is better left a view.
   while (graph.node(nodes.back()).is("reshape")) nodes.pop_back();
   return nodes;
@@ -221,6 +222,6 @@ std::vector<NodeId> fuse(const Graph& graph, NodeId first, std::span<const uint8
 
 }  // namespace
 
-constinit const Family matmul_family{accepts, make_kernel<MatmulKernel>, fuse};
+constinit const Family matmul_family{is_matmul, make_kernel<MatmulKernel>, fuse_epilogue};
 
 }  // namespace tenon::cpu

@@ -119,13 +119,13 @@ class ReductionKernel final : public NodeKernel {
   std::vector<Pass> passes_;
 };
 
-bool accepts(const Graph& graph, const Node& node) {
+bool is_reduction(const Graph& graph, const Node& node) {
   return node.domain() == TN_STANDARD_DOMAIN && node.inputs().size() == 1 &&
          node.attrs().only({"axes", "keep_dims"}) && fold_for(Isa::baseline, graph, node);
 }
 
 }  // namespace
 
-constinit const Family reduction_family{accepts, make_kernel<ReductionKernel>};
+constinit const Family reduction_family{is_reduction, make_kernel<ReductionKernel>};
 
 }  // namespace tenon::cpu

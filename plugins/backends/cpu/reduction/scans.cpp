@@ -70,7 +70,7 @@ class ScanKernel final : public NodeKernel {
   bool is_reversed_;
 };
 
-bool accepts(const Graph& graph, const Node& node) {
+bool is_scan(const Graph& graph, const Node& node) {
   const bool is_known = (node.is("argmax") && node.attrs().only({"axis"})) ||
                         (node.is("cumsum") && node.attrs().only({"axis", "reverse"}));
   if (!is_known) return false;
@@ -80,6 +80,6 @@ bool accepts(const Graph& graph, const Node& node) {
 
 }  // namespace
 
-constinit const Family scan_family{accepts, make_kernel<ScanKernel>};
+constinit const Family scan_family{is_scan, make_kernel<ScanKernel>};
 
 }  // namespace tenon::cpu

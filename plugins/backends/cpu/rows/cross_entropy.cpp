@@ -92,18 +92,18 @@ class CrossEntropyBackward final : public LogitsKernel {
   }
 };
 
-bool accepts(const Graph& graph, const Node& node) {
+bool is_cross_entropy(const Graph& graph, const Node& node) {
   return (node.is("cross_entropy") || node.is("cross_entropy_backward")) &&
          node.attrs().size() == 0 && graph.value(node.input(0)).dtype() == DType::float32;
 }
 
-std::unique_ptr<Kernel> prepare(const Machine& machine, const Group& group) {
+std::unique_ptr<Kernel> prepare_cross_entropy(const Machine& machine, const Group& group) {
   if (group.node().is("cross_entropy")) return make_kernel<CrossEntropy>(machine, group);
   return make_kernel<CrossEntropyBackward>(machine, group);
 }
 
 }  // namespace
 
-constinit const Family cross_entropy_family{accepts, prepare};
+constinit const Family cross_entropy_family{is_cross_entropy, prepare_cross_entropy};
 
 }  // namespace tenon::cpu

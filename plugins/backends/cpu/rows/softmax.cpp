@@ -66,13 +66,13 @@ class SoftmaxKernel final : public NodeKernel {
   int64_t rows_;
 };
 
-bool accepts(const Graph& graph, const Node& node) {
+bool is_softmax(const Graph& graph, const Node& node) {
   return (node.is("softmax") || node.is("log_softmax") || node.is("softmax_backward")) &&
          node.attrs().only({"axis"}) && is_all_float32(graph, node);
 }
 
 }  // namespace
 
-constinit const Family softmax_family{accepts, make_kernel<SoftmaxKernel>};
+constinit const Family softmax_family{is_softmax, make_kernel<SoftmaxKernel>};
 
 }  // namespace tenon::cpu

@@ -10,9 +10,10 @@ target_sources(cpu PRIVATE
   channel_sum.cpp
   conv/block_product.cpp
   conv/convolution.cpp
-  conv/depthwise.cpp
   conv/direct.cpp
+  conv/direct_geometry.cpp
   conv/onednn.cpp
+  conv/patches.cpp
   conv/winograd.cpp
   conv/winograd_transforms.cpp
   conversion.cpp

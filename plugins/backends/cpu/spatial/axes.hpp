@@ -27,13 +27,6 @@ struct Axis {
                             : ceil_div(std::max<int64_t>(extent - start, 0), dilation);
     return {start >= 0 ? 0 : std::min(ceil_div(-start, dilation), end), end};
   }
-  /// The places at which a tap is not padding.
-  Range places_inside(int64_t tap) const {
-    const auto before_reaching = [&](int64_t index) {
-      return std::min(ceil_div(std::max<int64_t>(index - at(0, tap), 0), stride), places);
-    };
-    return {before_reaching(0), before_reaching(extent)};
-  }
 };
 
 /// Depth, height and width.

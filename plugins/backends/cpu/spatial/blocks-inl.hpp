@@ -30,10 +30,14 @@ HWY_INLINE Block without_padding(Block value, Channels channels) {
 
 // For vectors of [channels], which have no padding in memory.
 HWY_INLINE Block load(const float* vector, Channels channels) {
+#if HWY_MEM_OPS_MIGHT_FAULT
   if (channels.count == block) return load(vector + channels.first);
   float padded[block] = {};
   std::copy_n(vector + channels.first, channels.count, padded);
   return load(padded);
+#else
+  return hn::MaskedLoad(hn::FirstN(Floats(), channels.count), Floats(), vector + channels.first);
+#endif
 }
 HWY_INLINE void store(Block value, float* vector, Channels channels) {
   float padded[block];
@@ -45,20 +49,22 @@ HWY_INLINE void store(Block value, float* vector, Channels channels) {
 class BlockEpilogue {
  public:
   HWY_INLINE BlockEpilogue(const Epilogue& epilogue, Channels channels)
-      : bias_(epilogue.bias ? load(epilogue.bias, channels) : splat(0)),
+      : gain_(epilogue.gain ? load(epilogue.gain, channels) : splat(1)),
+        bias_(epilogue.bias ? load(epilogue.bias, channels) : splat(0)),
         min_(splat(epilogue.bounds.min)),
         max_(splat(epilogue.bounds.max)),
         channels_(hn::FirstN(Floats(), channels.count)),
         residual_(epilogue.residual) {}
 
   HWY_INLINE Block operator()(Block y, int64_t offset) const {
-    y += bias_;
+    y = hn::MulAdd(y, gain_, bias_);
     if (residual_) y += load(residual_ + offset);
     y = hn::IfThenElse(y < min_, min_, y);
     return hn::IfThenElseZero(channels_, hn::IfThenElse(y > max_, max_, y));
   }
 
  private:
+  Block gain_;
   Block bias_;
   Block min_;
   Block max_;

@@ -93,7 +93,7 @@ class Reblocking final : public Kernel {
                    int64_t to_channel, int64_t pixels, int64_t channels) {
     for (int64_t pixel = 0; pixel < pixels; ++pixel, from += from_pixel, to += to_pixel) {
       if (from_channel == 1 && to_channel == 1) {
-        std::copy_n(from, channels, to);
+        copy_lanes(from, channels, to);
         continue;
       }
 #pragma GCC unroll 4

@@ -15,13 +15,20 @@ struct Bounds {
   bool operator==(const Bounds&) const = default;
 };
 
-/// y = clamp(y + bias + residual), for a channel-blocked y. Either pointer may be null.
+/// y = clamp(y gain + bias + residual), for a channel-blocked y. Any pointer may be null.
 struct Epilogue {
   const float* bias = nullptr;      ///< [channels]
   const float* residual = nullptr;  ///< laid out as y
   Bounds bounds{};
+  const float* gain = nullptr;  ///< [channels]
 
-  bool is_empty() const { return !bias && !residual && bounds == Bounds{}; }
+  bool is_empty() const { return !bias && !residual && !gain && bounds == Bounds{}; }
+
+  /// For the part of y that starts at this channel and offset.
+  Epilogue from(int64_t channel, int64_t offset) const {
+    const auto moved = [](const float* start, int64_t by) { return start ? start + by : nullptr; };
+    return {moved(bias, channel), moved(residual, offset), bounds, moved(gain, channel)};
+  }
 };
 
 }  // namespace tenon::cpu::spatial

@@ -36,16 +36,6 @@ struct Scratch {
   }
 };
 
-/// Calls body(row, columns) for each row's part of a range of a matrix with `width` columns.
-template <class Body>
-void for_each_row(Range range, int64_t width, const Body& body) {
-  for (int64_t next = range.begin; next < range.end;) {
-    const Range columns{next % width, std::min(width, next % width + range.end - next)};
-    body(next / width, columns);
-    next += columns.size();
-  }
-}
-
 class GroupKernel : public Kernel {
  protected:
   explicit GroupKernel(const Group& group) {

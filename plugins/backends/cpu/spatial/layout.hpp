@@ -25,6 +25,24 @@ inline bool is_spatial_tag(uint64_t tag) {
   return tag != 0 && (tag < first_dense_tag || tag >= first_onednn_tag);
 }
 
+/// The axes of a channel-blocked tensor in memory: [batch, blocks, pixels..., block].
+inline Shape blocked_shape(ShapeView shape, int64_t block) {
+  Shape result = to_shape(shape);
+  result[1] = (shape[1] + block - 1) / block;
+  result.push_back(block);
+  return result;
+}
+
+/// std::copy_n for a block or less, at which size a call would cost more than the copy.
+template <class T>
+void copy_lanes(const T* from, int64_t count, T* to) {
+  for (; count >= 4; count -= 4, from += 4, to += 4) {
+    std::memcpy(to, from, 4 * sizeof(T));
+    asm("" : "+r"(to));  // or the compiler makes the loop a call again
+  }
+  if (count > 0) std::copy_n(from, count, to);
+}
+
 /// The channels of one block that are not padding.
 struct Channels {
   int64_t first = 0;

@@ -69,34 +69,20 @@ void sum(const float* plane, int64_t pixels, double* totals) {
   }
 }
 
-void correlate(const float* x, int64_t stride, const float* y, std::span<const Overlap> overlaps,
-               float* sums) {
-  const int64_t step = stride * block;
-  for (const Overlap& overlap : overlaps) {
-    int64_t from = overlap.x * block;
-    const float* next = y + overlap.y * block;
-    const float* end = next + overlap.count * block;
-    // Two chains of sums, to keep the multipliers busy.
-    Block even = splat(0);
-    Block odd = splat(0);
-    for (; end - next > block; next += 2 * block, from += 2 * step) {
-      even = hn::MulAdd(load(x + from), load(next), even);
-      odd = hn::MulAdd(load(x + from + step), load(next + block), odd);
-    }
-    if (next < end) even = hn::MulAdd(load(x + from), load(next), even);
-    store(load(sums) + (even + odd), sums);
-    sums += block;
+void fold(const NormVectors& norm, const float* bias_before, int64_t count, float* gains,
+          float* biases) {
+  for (int64_t first = 0; first < count; first += block) {
+    const Channels channels{first, std::min(block, count - first)};
+    const Block gain =
+        load(norm.scale, channels) / hn::Sqrt(load(norm.variance, channels) + splat(norm.epsilon));
+    const Block before = bias_before ? load(bias_before, channels) : splat(0);
+    store(gain, gains + first);
+    store(hn::MulAdd(before - load(norm.mean, channels), gain, load(norm.bias, channels)),
+          biases + first);
   }
 }
 
-void finish(const Epilogue& epilogue, Channels channels, float* y, int64_t offset, int64_t pixels) {
-  const BlockEpilogue finished(epilogue, channels);
-  for (const int64_t end = offset + pixels * block; offset < end; offset += block) {
-    store(finished(load(y + offset), offset), y + offset);
-  }
-}
-
-constexpr PlaneLoops loops{interleave, deinterleave, sum, correlate, finish};
+constexpr PlaneLoops loops{interleave, deinterleave, sum, fold};
 
 }  // namespace
 }  // namespace tenon::cpu::spatial::HWY_NAMESPACE

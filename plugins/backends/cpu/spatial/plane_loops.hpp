@@ -1,16 +1,16 @@
-// Vector loops over consecutive pixels of one plane of a channel-blocked tensor.
+// Vector loops over the pixels of one plane of a channel-blocked tensor, or over its channels.
 #pragma once
 
 #include "machine.hpp"
-#include "spatial/epilogue.hpp"
 
 namespace tenon::cpu::spatial {
 
-/// Pixels of two lines that go together: so many, from these on.
-struct Overlap {
-  int64_t x;
-  int64_t y;
-  int64_t count;
+struct NormVectors {
+  const float* scale;
+  const float* bias;
+  const float* mean;
+  const float* variance;
+  float epsilon;
 };
 
 struct PlaneLoops {
@@ -21,13 +21,10 @@ struct PlaneLoops {
                        int64_t stride);
   /// Adds to a block of totals.
   void (*sum)(const float* plane, int64_t pixels, double* totals);
-  /// Adds to a block of sums for each overlap the products of its pixels, taking every
-  /// `stride`th of x.
-  void (*correlate)(const float* x, int64_t stride, const float* y,
-                    std::span<const Overlap> overlaps, float* sums);
-  /// In place, from y[offset] on.
-  void (*finish)(const Epilogue& epilogue, Channels channels, float* y, int64_t offset,
-                 int64_t pixels);
+  /// The gain and bias that have the effect of a batch norm, after `bias_before` if that is given.
+  /// Both are written in whole blocks.
+  void (*fold)(const NormVectors& norm, const float* bias_before, int64_t channels, float* gain,
+               float* bias);
 };
 
 const PlaneLoops& plane_loops(Isa isa);

@@ -40,9 +40,9 @@ class PoolingKernel : public GroupKernel {
   Pool pool_;
 };
 
-class Forward final : public PoolingKernel {
+class PoolingForward final : public PoolingKernel {
  public:
-  Forward(const Machine& machine, const Group& group)
+  PoolingForward(const Machine& machine, const Group& group)
       : PoolingKernel(machine, group, group.input(0), group.output()),
         is_max_(group.node().is("max_pool")) {
     inputs[0] = x_.layout();
@@ -74,9 +74,9 @@ class Forward final : public PoolingKernel {
   bool needs_positions_ = false;
 };
 
-class Backward final : public PoolingKernel {
+class PoolingBackward final : public PoolingKernel {
  public:
-  Backward(const Machine& machine, const Group& group)
+  PoolingBackward(const Machine& machine, const Group& group)
       : PoolingKernel(machine, group, group.output(), group.input(0)),
         is_max_(group.node().is("max_pool_backward")) {
     inputs[0] = y_.layout();
@@ -117,8 +117,9 @@ bool is_pooling(const Graph& graph, const Node& node) {
 }
 
 std::unique_ptr<Kernel> prepare_pooling(const Machine& machine, const Group& group) {
-  if (group.node().op().ends_with("_backward")) return std::make_unique<Backward>(machine, group);
-  return std::make_unique<Forward>(machine, group);
+  if (group.node().op().ends_with("_backward"))
+    return std::make_unique<PoolingBackward>(machine, group);
+  return std::make_unique<PoolingForward>(machine, group);
 }
 
 }  // namespace tenon::cpu::spatial

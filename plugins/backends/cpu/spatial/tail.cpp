@@ -27,22 +27,23 @@ std::optional<Bounds> activation_bounds(const Node& node, bool backward) {
   return std::nullopt;
 }
 
-std::vector<NodeId> claim_with_tail(const Graph& graph, NodeId node,
-                                    std::span<const uint8_t> taken) {
-  const Node head = graph.node(node);
-  // An operand has one layout, and the head may want another than the residual's.
-  const auto is_residual_add = [&](const Node& add) {
-    return is_plain_add(graph, add) &&
-           std::ranges::count(head.inputs(), other_operand(add, head.output())) == 0;
-  };
-
+std::vector<NodeId> claim_with_tail(const Graph& graph, NodeId node, std::span<const uint8_t> taken,
+                                    bool takes_norm) {
   std::vector<NodeId> nodes{node};
-  NodeId next = sole_reader(graph, head.output(), taken);
-  if (next != TN_NONE && is_residual_add(graph.node(next))) {
-    nodes.push_back(next);
-    next = sole_reader(graph, graph.node(next).output(), taken);
-  }
-  if (next != TN_NONE && activation_bounds(graph.node(next))) nodes.push_back(next);
+  const auto take_if = [&](const auto& suits) {
+    const ValueId result = graph.node(nodes.back()).output();
+    const NodeId next = sole_reader(graph, result, taken);
+    if (next != TN_NONE && suits(graph.node(next), result)) nodes.push_back(next);
+  };
+  take_if([&](const Node& norm, ValueId /*result*/) {
+    return takes_norm && norm.is("batch_norm_inference") && norm.attrs().only({"epsilon"});
+  });
+  // An operand has one layout, and the head may want another than the residual's.
+  take_if([&](const Node& add, ValueId result) {
+    return is_plain_add(graph, add) &&
+           std::ranges::count(graph.node(node).inputs(), other_operand(add, result)) == 0;
+  });
+  take_if([](const Node& next, ValueId /*result*/) { return activation_bounds(next).has_value(); });
   while (!is_convex(graph, nodes)) nodes.pop_back();
   return nodes;
 }
@@ -52,6 +53,8 @@ Tail::Tail(const Group& group) : result(group.node().output()) {
     const Node node = group.node(index);
     if (const auto activation = activation_bounds(node)) {
       bounds = *activation;
+    } else if (node.is("batch_norm_inference")) {
+      norm = group.nodes()[index];
     } else {
       residual = other_operand(node, result);
     }

@@ -7,14 +7,16 @@
 
 namespace tenon::cpu::spatial {
 
-/// The node, and as much of such a tail as can run with it.
-std::vector<NodeId> claim_with_tail(const Graph& graph, NodeId node,
-                                    std::span<const uint8_t> taken);
+/// The node, and as much of such a tail as can run with it. With `takes_norm` the tail may start
+/// with a batch norm by given statistics.
+std::vector<NodeId> claim_with_tail(const Graph& graph, NodeId node, std::span<const uint8_t> taken,
+                                    bool takes_norm = false);
 
 /// What was claimed after a group's first node.
 struct Tail {
   explicit Tail(const Group& group);
 
+  NodeId norm = TN_NONE;
   ValueId residual = TN_NONE;
   Bounds bounds{};
   ValueId result;

@@ -5,8 +5,6 @@
 namespace tenon::test {
 namespace {
 
-constexpr double inf = std::numeric_limits<double>::infinity();
-
 TEST(CpuElementwise, ChainsGiveWhatTheirOpsGiveOneByOne) {
   const Case cases[] = {
       {"a tree",

@@ -3,7 +3,6 @@
 namespace tenon::test {
 namespace {
 
-constexpr double inf = std::numeric_limits<double>::infinity();
 constexpr double lowest = std::numeric_limits<float>::lowest();
 
 /// Attention and its gradients, on [batch, length, heads, width] as a transformer has them.

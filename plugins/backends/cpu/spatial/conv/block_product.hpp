@@ -5,6 +5,7 @@
 #include <span>
 
 #include "machine.hpp"
+#include "spatial/epilogue.hpp"
 
 namespace tenon::cpu::spatial {
 
@@ -22,13 +23,26 @@ struct BlockProduct {
   const float* b = nullptr;
   int64_t b_stride = 0;
   float* c = nullptr;
+  const int32_t* c_rows = nullptr;  ///< if given, c_rows[row] takes the place of row block
   int64_t c_stride = 0;
   int64_t blocks = 0;
   bool accumulate = false;  ///< adds to c
-  int64_t b_ahead = 0;      ///< from b to the next product's, which is fetched meanwhile
+
+  /// Applied last, if given. Its vectors and its residual start where c does.
+  const Epilogue* epilogue = nullptr;
+  int64_t channels = 0;  ///< from c's first on; the epilogue clears those beyond
+
+  // What is fetched into the cache meanwhile, for operands that are not there yet.
+  int64_t a_ahead = 0;  ///< from a row of a to one that comes soon; 0 for none
+  int64_t b_ahead = 0;  ///< from b to the next product's
+  bool is_c_cold = false;
+  std::span<const float> upcoming{};  ///< for a lanewise product, in place of those
 };
 
 using Multiply = void (*)(const BlockProduct& product);
 Multiply block_product(Isa isa);
+/// For depthwise convolutions: there is one block of columns, and each element of a is the start of
+/// a block, which multiplies b's lane by lane.
+Multiply lanewise_product(Isa isa);
 
 }  // namespace tenon::cpu::spatial

@@ -1,7 +1,6 @@
 #include "spatial/conv/convolution.hpp"
 
 #include "fusion.hpp"
-#include "spatial/conv/depthwise.hpp"
 #include "spatial/conv/direct.hpp"
 #include "spatial/conv/onednn.hpp"
 #include "spatial/conv/winograd.hpp"
@@ -9,12 +8,11 @@
 namespace tenon::cpu::spatial {
 namespace {
 
-enum class Method { none, winograd, direct, depthwise, onednn };
+enum class Method { none, winograd, direct, onednn };
 
 Method choose_method(const Machine& machine, const Convolution& conv) {
   if (suits_winograd(machine, conv)) return Method::winograd;
   if (suits_direct(machine, conv)) return Method::direct;
-  if (suits_depthwise(conv)) return Method::depthwise;
   if (suits_onednn(machine, conv)) return Method::onednn;
   return can_run_direct(machine, conv) ? Method::direct : Method::none;
 }
@@ -44,11 +42,32 @@ double Convolution::flops() const {
   return 2.0 * static_cast<double>(element_count(y.shape)) * static_cast<double>(each);
 }
 
-ConvolutionKernel::ConvolutionKernel(const Group& group, const Convolution& conv,
-                                     std::string_view method)
-    : GroupKernel(group), tail_(group), bias_(read(group, conv.bias)) {
+ConvolutionKernel::ConvolutionKernel(const Machine& machine, const Group& group,
+                                     const Convolution& conv, std::string_view method)
+    : GroupKernel(group),
+      loops_(plane_loops(machine.isa)),
+      tail_(group),
+      bias_(read(group, conv.bias)),
+      channels_(conv.y.shape[1]) {
   name += cat(" (", method, ")");
   flops = conv.flops();
+  if (tail_.norm == TN_NONE) return;
+  const Node norm = group.graph().node(tail_.norm);
+  for (size_t index = 0; index < norm_.size(); ++index) {
+    norm_[index] = read(group, norm.input(index + 1));
+  }
+  epsilon_ = norm.attrs().at<float>("epsilon");
+  folded_ = reserve(channels_, 2);
+}
+
+Epilogue ConvolutionKernel::epilogue(const Launch& launch) const {
+  if (tail_.norm == TN_NONE) return {bias_.in(launch), residual_.in(launch), tail_.bounds};
+  float* gain = folded_.in(launch, 0);
+  float* bias = folded_.in(launch, 1);
+  const auto& [scale, shift, mean, variance] = norm_;
+  loops_.fold({scale.in(launch), shift.in(launch), mean.in(launch), variance.in(launch), epsilon_},
+              bias_.in(launch), channels_, gain, bias);
+  return {bias, residual_.in(launch), tail_.bounds, gain};
 }
 
 void ConvolutionKernel::lay_out(const Group& group, const Convolution& conv, const Layout& x,
@@ -80,7 +99,7 @@ std::vector<NodeId> claim_convolution(const Machine& machine, const Graph& graph
   if (method == Method::none) return {};
   // oneDNN gets no tail, since its fused relu and clamp turn NaN into a number.
   if (method == Method::onednn || conv.pass != Pass::forward) return {node};
-  return claim_with_tail(graph, node, taken);
+  return claim_with_tail(graph, node, taken, true);
 }
 
 std::unique_ptr<Kernel> prepare_convolution(const Machine& machine, const Group& group) {
@@ -88,7 +107,6 @@ std::unique_ptr<Kernel> prepare_convolution(const Machine& machine, const Group&
   switch (choose_method(machine, conv)) {
     case Method::winograd: return prepare_winograd(machine, group, conv);
     case Method::direct: return prepare_direct(machine, group, conv);
-    case Method::depthwise: return prepare_depthwise(machine, group, conv);
     default: return prepare_onednn(machine, group, conv);
   }
 }

@@ -4,6 +4,7 @@
 #include "machine.hpp"
 #include "spatial/axes.hpp"
 #include "spatial/group_kernel.hpp"
+#include "spatial/plane_loops.hpp"
 #include "spatial/tail.hpp"
 
 namespace tenon::cpu::spatial {
@@ -26,12 +27,14 @@ struct Convolution {
   int64_t groups;
 
   Axes axes() const { return make_axes(x.shape, y.shape, window); }
+  bool is_depthwise() const { return groups > 1 && groups == x.shape[1] && groups == y.shape[1]; }
   double flops() const;
 };
 
 class ConvolutionKernel : public GroupKernel {
  protected:
-  ConvolutionKernel(const Group& group, const Convolution& conv, std::string_view method);
+  ConvolutionKernel(const Machine& machine, const Group& group, const Convolution& conv,
+                    std::string_view method);
 
   /// States the layouts. The tail's residual and result lie as y does.
   void lay_out(const Group& group, const Convolution& conv, const Layout& x, const Layout& weights,
@@ -43,13 +46,17 @@ class ConvolutionKernel : public GroupKernel {
 
   // The two operands that are given; the third is the kernel's only output.
   Input x_, weights_, y_;
-  Epilogue epilogue(const Launch& launch) const {
-    return {bias_.in(launch), residual_.in(launch), tail_.bounds};
-  }
+  /// Call it once in a launch: it folds the tail's batch norm into a gain and a bias.
+  Epilogue epilogue(const Launch& launch) const;
 
  private:
+  const PlaneLoops& loops_;
   Tail tail_;
   Input bias_, residual_;
+  int64_t channels_;           // of y
+  std::array<Input, 4> norm_;  // its scale, bias, mean and variance
+  float epsilon_ = 0;
+  Scratch folded_;
 };
 
 bool is_convolution(const Node& node);

@@ -1,202 +1,287 @@
 #include "spatial/conv/direct.hpp"
 
 #include "spatial/conv/block_product.hpp"
+#include "spatial/conv/direct_geometry.hpp"
 #include "spatial/conv/partial_sums.hpp"
-#include "spatial/plane_loops.hpp"
 
 namespace tenon::cpu::spatial {
 namespace {
 
-constexpr int64_t chunk = 16 * row_group;  // pixels of y
+// How many of a patch's elements are taken at a time, to keep them and a panel in the cache.
+constexpr int64_t longest_piece = 512;
 
-// Below half a block, padding x would cost more than reading it row-major.
-int64_t block_of_x(const Machine& machine, const Convolution& conv) {
-  return 2 * conv.x.shape[1] <= machine.lanes() ? 1 : machine.lanes();
-}
-
-// That of x with as much padding as the windows reach.
-Shape padded_shape(const Convolution& conv) {
-  Shape shape{conv.x.shape[0], conv.x.shape[1]};
-  for (const Axis& axis : conv.axes()) {
-    shape.push_back(axis.before +
-                    std::max(axis.extent, axis.at(axis.places - 1, axis.kernel - 1) + 1));
-  }
-  return shape;
-}
-
-// Element k of the patch for pixel p of y lies at pixel_offsets()[p] + taps_[k] in a padded image.
 class DirectKernel : public ConvolutionKernel {
  protected:
   DirectKernel(const Machine& machine, const Group& group, const Convolution& conv)
-      : ConvolutionKernel(group, conv, "direct"),
-        multiply_(block_product(machine.isa)),
-        result_(conv.y.shape, machine.lanes()),
-        workers_(workers_for(machine, result_.batch * ceil_div(result_.pixels, chunk))),
-        axes_(conv.axes()),
-        shape_(padded_shape(conv)),
-        image_(conv.x.shape, block_of_x(machine, conv)),
-        padded_(shape_, image_.block) {
-    lay_out(group, conv,
-            image_.block == 1 ? Layout::row_major(DType::float32, conv.x.shape) : image_.layout(),
-            filters_layout(conv.weights.shape, machine.lanes()), result_.layout());
-    if (padded_.pixels != image_.pixels) padding_ = reserve(padded_.size());
-    const auto window = tap_offsets(axes_, shape_[3], shape_[4], image_.block);
-    for (int64_t channel = 0; channel < image_.channels; ++channel) {
-      const int64_t start = channel / image_.block * padded_.plane_size() + channel % image_.block;
-      for (const int64_t tap : window) taps_.push_back(static_cast<int32_t>(start + tap));
+      : ConvolutionKernel(machine, group, conv, conv.is_depthwise() ? "depthwise" : "direct"),
+        geometry_(machine, conv),
+        in_(geometry_.in),
+        out_(geometry_.out),
+        patches_(geometry_.patches),
+        phases_(geometry_.phases()),
+        multiply_(conv.is_depthwise() ? lanewise_product(machine.isa) : block_product(machine.isa)),
+        workers_(machine.workers(static_cast<int64_t>(std::min(flops / 32, 1e18)) + out_.size() / 2,
+                                 patches_.count() * out_.blocks())),
+        fetched_(reserve(patches_.scratch_size(), workers_)) {
+    if (geometry_.is_swapped) {
+      lay_out(group, conv, out_.layout(), Layout::row_major(DType::float32, conv.weights.shape),
+              in_.layout());
+    } else {
+      lay_out(group, conv,
+              in_.block == 1 ? Layout::row_major(DType::float32, conv.x.shape) : in_.layout(),
+              filters_layout(conv.weights.shape, out_.block), out_.layout());
     }
   }
 
-  // Calls body(padded image, offsets of pixels, where those start in y, worker, whether it is the
-  // worker's first) for each chunk. A worker has at least one, and the same ones in every run.
+  // Calls body(the box's patches, blocks of out) for each slice's part of `blocks`.
   template <class Body>
-  void for_each_chunk(const Launch& launch, const Body& body) const {
-    const float* x = padded_x(launch);
-    const int64_t chunks = ceil_div(result_.pixels, chunk);
-    parallel_for(workers_, result_.batch * chunks, [&](Range tasks, int worker) {
-      for (int64_t task = tasks.begin; task < tasks.end; ++task) {
-        const int64_t image = task / chunks;
-        const Range pixels = share(result_.pixels, task % chunks, chunks, row_group);
-        std::array<int32_t, chunk> offsets{};
-        pixel_offsets(pixels, offsets.data());
-        body(x + image * padded_.blocks() * padded_.plane_size(),
-             Offsets(offsets).first(pixels.size()),
-             image * result_.blocks() * result_.plane_size() + pixels.begin * result_.block, worker,
-             task == tasks.begin);
-      }
+  void for_each_slice(const Launch& launch, const Box& box, Range blocks, int worker,
+                      const Body& body) const {
+    for_each_row(blocks, geometry_.slice_blocks, [&](int64_t slice, Range own) {
+      const int64_t first = slice * geometry_.slice_blocks;
+      body(patches_.fetch(in(launch), slice * (in_.blocks() / geometry_.slices), box,
+                          fetched_.in(launch, worker), first > blocks.begin),
+           Range{first + own.begin, first + own.end});
     });
   }
 
-  int64_t filter_block_size() const { return std::ssize(taps_) * result_.block; }
+  // Calls body(a range of its depth) at least once.
+  template <class Body>
+  static void for_each_piece(const Phase& phase, int64_t step, const Body& body) {
+    const int64_t depth = std::ssize(phase.depth);
+    const int64_t pieces = std::max<int64_t>(ceil_div(depth, longest_piece), 1);
+    for (int64_t piece = 0; piece < pieces; ++piece) body(share(depth, piece, pieces, step));
+  }
 
+  // What the slice after these blocks of a depthwise layer will read.
+  std::span<const float> upcoming(const Launch& launch, const Box& box, Range blocks) const {
+    if (!geometry_.is_depthwise || blocks.end == in_.blocks()) return {};
+    return patches_.source(in(launch), blocks.end, box);
+  }
+
+  const float* in(const Launch& launch) const {
+    return (geometry_.is_swapped ? y_ : x_).in(launch);
+  }
+  bool reads_in_place() const { return patches_.scratch_size() == 0 && in_.block > 1; }
+
+  const DirectGeometry geometry_;
+  const Blocked& in_;
+  const Blocked& out_;
+  const Patches& patches_;
+  const std::vector<Phase> phases_;
   const Multiply multiply_;
-  const Blocked result_;  // y
   const int workers_;
-  std::vector<int32_t> taps_;
 
  private:
-  int32_t offset(int64_t depth, int64_t height, int64_t width) const {
-    return static_cast<int32_t>(((depth * shape_[3] + height) * shape_[4] + width) * image_.block);
+  Scratch fetched_;
+};
+
+// The forward pass, or the gradient of x.
+class DirectFiltering final : public DirectKernel {
+ public:
+  DirectFiltering(const Machine& machine, const Group& group, const Convolution& conv)
+      : DirectKernel(machine, group, conv),
+        taps_(element_count(conv.window.kernel)),
+        filter_size_(taps_ * geometry_.slice_channels * out_.block),
+        parts_(std::min(parts_per_task(patches_.count(), workers_), out_.blocks())) {
+    if (geometry_.is_swapped) filters_ = reserve(filter_size_ * out_.blocks());
   }
 
-  void pixel_offsets(Range pixels, int32_t* offsets) const {
-    for_each_row(pixels, axes_[2].places, [&](int64_t row, Range columns) {
-      const int64_t depth = row / axes_[1].places * axes_[0].stride;
-      const int64_t height = row % axes_[1].places * axes_[1].stride;
-      for (int64_t column = columns.begin; column < columns.end; ++column) {
-        *offsets++ = offset(depth, height, column * axes_[2].stride);
+  void launch(const Launch& launch) override {
+    if (geometry_.is_swapped) {
+      parallel_for(workers_, out_.blocks(), [&](Range blocks, int /*worker*/) {
+        turn_filters(weights_.in(launch), blocks, filters_.in(launch));
+      });
+    }
+    const Epilogue finish = epilogue(launch);
+    // A task is a run of boxes, so that what one fetches ahead serves the next.
+    const int64_t count = patches_.count() * parts_;
+    const int64_t tasks = std::min<int64_t>(count, 16 * int64_t{workers_});
+    parallel_tasks(workers_, tasks, [&](int64_t task, int worker) {
+      const Range own = share(count, task, tasks);
+      for (int64_t index = own.begin; index < own.end; ++index) {
+        compute(launch, finish, patches_.box(index / parts_),
+                share(out_.blocks(), index % parts_, parts_), worker);
       }
     });
   }
 
-  const float* padded_x(const Launch& launch) const {
-    if (padded_.pixels == image_.pixels) return x_.in(launch);
-    parallel_for(workers_, image_.planes(), [&](Range planes, int /*worker*/) {
-      const int64_t line = axes_[2].extent * image_.block;
-      const float* from = x_.in(launch) + planes.begin * image_.plane_size();
-      for (int64_t plane = planes.begin; plane < planes.end; ++plane) {
-        float* const start = padding_.in(launch) + plane * padded_.plane_size();
-        float* written = start;
-        for (int64_t depth = 0; depth < axes_[0].extent; ++depth) {
-          for (int64_t height = 0; height < axes_[1].extent; ++height, from += line) {
-            float* to =
-                start + offset(depth + axes_[0].before, height + axes_[1].before, axes_[2].before);
-            std::fill(written, to, 0.0F);
-            written = std::copy_n(from, line, to);
+ private:
+  // From row-major weights to filters for the channels of x, each with one phase after another.
+  void turn_filters(const float* weights, Range blocks, float* filters) const {
+    const int64_t depth = geometry_.slice_channels;
+    const int64_t width = geometry_.is_depthwise ? 1 : out_.channels / geometry_.slices;
+    for (int64_t block = blocks.begin; block < blocks.end; ++block) {
+      const Channels channels = out_.channels_of(block);
+      const int64_t first = channels.first / width * depth * width + channels.first % width;
+      float* to = filters + block * filter_size_;
+      if (channels.count < out_.block) std::fill_n(to, filter_size_, 0.0F);
+      for (const Phase& phase : phases_) {
+        for (int64_t row = 0; row < depth; ++row) {
+          const float* from = weights + (first + row * width) * taps_;
+          __builtin_prefetch(from + 16 * width * taps_);
+          for (const int32_t tap : phase.taps) {
+            if (taps_ == 1) {
+              copy_lanes(from, channels.count, to);
+            } else {
+              for (int64_t lane = 0; lane < channels.count; ++lane) {
+                to[lane] = from[lane * taps_ + tap];
+              }
+            }
+            to += out_.block;
           }
         }
-        std::fill(written, start + padded_.plane_size(), 0.0F);
+      }
+    }
+  }
+
+  void compute(const Launch& launch, const Epilogue& finish, const Box& box, Range all,
+               int worker) const {
+    const float* filters = geometry_.is_swapped ? filters_.in(launch) : weights_.in(launch);
+    const Quad out_steps = steps_of(out_, geometry_.out_extents);
+    const Quad place_steps = times(out_steps, geometry_.out_stride);
+    std::array<int32_t, largest_box> rows;
+    std::array<int32_t, largest_box> out_rows;
+    Quad listed{};
+    for_each_slice(launch, box, all, worker, [&](const float* patches, Range blocks) {
+      for (const Phase& phase : phases_) {
+        Quad size = box.size;
+        for (size_t axis = 0; axis < size.size(); ++axis) {
+          size[axis] = std::min(size[axis], phase.places[axis] - box.start[axis]);
+        }
+        if (volume(size) == 0) continue;
+        if (std::exchange(listed, size) != size) {
+          list_offsets(size, patches_.place_steps(), 0, rows.data());
+          list_offsets(size, place_steps, 0, out_rows.data());
+        }
+        const int64_t start = blocks.begin * out_.plane_size() + dot(phase.start, out_steps) +
+                              dot(box.start, place_steps);
+        multiply({.a = patches,
+                  .rows = Offsets(rows).first(volume(size)),
+                  .depth = {},
+                  .b = filters + blocks.begin * filter_size_ + phase.weights_before * out_.block,
+                  .b_stride = filter_size_,
+                  .c = launch.out<float>() + start,
+                  .c_rows = out_rows.data(),
+                  .c_stride = out_.plane_size(),
+                  .blocks = blocks.size(),
+                  .channels = out_.channels - blocks.begin * out_.block,
+                  .a_ahead = reads_in_place() ? 2 * row_group * patches_.place_steps()[3] : 0,
+                  .upcoming = upcoming(launch, box, blocks)},
+                 phase, finish.from(blocks.begin * out_.block, start));
       }
     });
-    return padding_.in(launch);
   }
 
-  Axes axes_;
-  Shape shape_;  // of padded_
-  Blocked image_;
-  Blocked padded_;
-  Scratch padding_;
-};
-
-class Forward final : public DirectKernel {
- public:
-  Forward(const Machine& machine, const Group& group, const Convolution& conv)
-      : DirectKernel(machine, group, conv), loops_(plane_loops(machine.isa)) {}
-
-  void launch(const Launch& launch) override {
-    const Epilogue finish = epilogue(launch);
-    float* y = launch.out<float>();
-    for_each_chunk(launch, [&](const float* image, Offsets pixels, int64_t start, int /*worker*/,
-                               bool /*is_first*/) {
-      multiply_({.a = image,
-                 .rows = pixels,
-                 .depth = taps_,
-                 .b = weights_.in(launch),
-                 .b_stride = filter_block_size(),
-                 .c = y + start,
-                 .c_stride = result_.plane_size(),
-                 .blocks = result_.blocks()});
-      for (int64_t block = 0; block < result_.blocks(); ++block) {
-        // An infinite x times a filter's padding is not 0.
-        const Channels channels = result_.channels_of(block);
-        if (finish.is_empty() && channels.count == result_.block) continue;
-        loops_.finish(finish, channels, y, start + block * result_.plane_size(),
-                      std::ssize(pixels));
-      }
+  void multiply(BlockProduct product, const Phase& phase, const Epilogue& finish) const {
+    // An infinite x times a filter's padding is not 0.
+    const bool finishes = !finish.is_empty() || product.channels < product.blocks * out_.block;
+    for_each_piece(phase, 16, [&](Range piece) {
+      product.depth = Offsets(phase.depth).subspan(piece.begin, piece.size());
+      product.accumulate = piece.begin > 0;
+      if (finishes && piece.end == std::ssize(phase.depth)) product.epilogue = &finish;
+      product.b_ahead = piece.size() * out_.block;
+      product.is_c_cold = !geometry_.is_depthwise;
+      multiply_(product);
+      product.b += product.b_ahead;
     });
   }
 
- private:
-  const PlaneLoops& loops_;
+  int64_t taps_;
+  int64_t filter_size_;  // of a block
+  int64_t parts_;        // into which the blocks of a box are cut
+  Scratch filters_;
 };
 
-class BackwardWeights final : public DirectKernel {
+// Workers divide the output channels where the weights are many, and else keep sums of their own.
+class DirectBackwardWeights final : public DirectKernel {
  public:
-  BackwardWeights(const Machine& machine, const Group& group, const Convolution& conv)
-      : DirectKernel(machine, group, conv) {
-    const int64_t size = result_.blocks() * filter_block_size();
-    sums_ = {workers_, size, reserve(size, workers_ - 1)};
+  DirectBackwardWeights(const Machine& machine, const Group& group, const Convolution& conv)
+      : DirectKernel(machine, group, conv),
+        gradients_(out_, {geometry_.out_extents, geometry_.out_extents}, geometry_.box_places,
+                   geometry_.slice_blocks, true),
+        joined_(reserve(gradients_.scratch_size(), workers_)),
+        filter_size_(std::ssize(phases_[0].depth) * out_.block) {
+    const int64_t size = out_.blocks() * filter_size_;
+    if (size > (1 << 17) || patches_.count() < 4 * int64_t{workers_}) {
+      parts_ = static_cast<int>(std::clamp<int64_t>(out_.blocks() / 4, 1, workers_));
+      while (workers_ % parts_ != 0) --parts_;
+    }
+    const auto summers = static_cast<int>(std::min<int64_t>(workers_ / parts_, patches_.count()));
+    sums_ = {summers, size, reserve(size, summers - 1)};
   }
 
   void launch(const Launch& launch) override {
-    for_each_chunk(
-        launch, [&](const float* image, Offsets pixels, int64_t start, int worker, bool is_first) {
-          multiply_({.a = image,
-                     .rows = taps_,
-                     .depth = pixels,
-                     .b = y_.in(launch) + start,
-                     .b_stride = result_.plane_size(),
-                     .c = sums_.of(launch, worker),
-                     .c_stride = filter_block_size(),
-                     .blocks = result_.blocks(),
-                     .accumulate = !is_first,
-                     .b_ahead = std::ssize(pixels) * result_.block});
-        });
+    parallel(sums_.workers * parts_, [&](int worker) {
+      const Range boxes = share(patches_.count(), worker / parts_, sums_.workers);
+      for (int64_t index = boxes.begin; index < boxes.end; ++index) {
+        add_box(launch, patches_.box(index), worker, index == boxes.begin);
+      }
+    });
     sums_.add_up(launch);
   }
 
  private:
+  void add_box(const Launch& launch, const Box& box, int worker, bool is_first) const {
+    std::array<int32_t, largest_box> pixels;
+    list_offsets(box.size, patches_.place_steps(), 0, pixels.data());
+    const Range all = share(out_.blocks(), worker % parts_, parts_);
+    for_each_slice(launch, box, all, worker, [&](const float* patches, Range blocks) {
+      const int64_t skipped = blocks.begin % geometry_.slice_blocks;
+      const float* dy =
+          gradients_.fetch(y_.in(launch), blocks.begin - skipped, box, joined_.in(launch, worker));
+      float* sums = sums_.of(launch, worker / parts_) + blocks.begin * filter_size_;
+      for_each_piece(phases_[0], row_group, [&](Range piece) {
+        const bool is_last = piece.end == std::ssize(phases_[0].depth);
+        multiply_({.a = patches,
+                   .rows = Offsets(phases_[0].depth).subspan(piece.begin, piece.size()),
+                   .depth = Offsets(pixels).first(volume(box.size)),
+                   .b = dy + skipped * gradients_.plane_step(),
+                   .b_stride = gradients_.plane_step(),
+                   .c = sums + piece.begin * out_.block,
+                   .c_stride = filter_size_,
+                   .blocks = blocks.size(),
+                   .accumulate = !is_first,
+                   .a_ahead = reads_in_place() ? patches_.plane_step() : 0,
+                   .b_ahead = is_last ? volume(box.size) * out_.block : 0,
+                   .is_c_cold = !geometry_.is_depthwise,
+                   .upcoming = upcoming(launch, box, blocks)});
+      });
+    });
+  }
+
+  Patches gradients_;
+  Scratch joined_;
+  int64_t filter_size_;  // of a block
+  int parts_ = 1;        // into which the blocks are cut
   PartialSums sums_{};
 };
 
 }  // namespace
 
 bool can_run_direct(const Machine& machine, const Convolution& conv) {
-  if (conv.pass == Pass::backward_data || conv.groups != 1) return false;
-  const Blocked padded(padded_shape(conv), block_of_x(machine, conv));
-  return padded.pixels <= INT32_MAX / (padded.blocks() * padded.block);
+  const int64_t unit = conv.groups * machine.lanes();
+  const bool has_whole_blocks = conv.x.shape[1] % unit == 0 && conv.y.shape[1] % unit == 0;
+  return (conv.groups == 1 || conv.is_depthwise() || has_whole_blocks) &&
+         DirectGeometry(machine, conv).is_addressable();
 }
 
 bool suits_direct(const Machine& machine, const Convolution& conv) {
   if (!can_run_direct(machine, conv)) return false;
-  // oneDNN generates no code for blocks of 4.
-  return block_of_x(machine, conv) == 1 || machine.isa == Isa::baseline;
+  // A wide dilation makes it copy far more than it reads. oneDNN has no code for blocks of 4.
+  const DirectGeometry geometry(machine, conv);
+  const Patches& patches = geometry.patches;
+  const int64_t read = volume(patches.largest_box()) * element_count(conv.window.kernel);
+  return patches.scratch_size() == 0 || patches.plane_step() <= 4 * read * geometry.in.block ||
+         machine.isa == Isa::baseline;
 }
 
 std::unique_ptr<Kernel> prepare_direct(const Machine& machine, const Group& group,
                                        const Convolution& conv) {
-  if (conv.pass == Pass::forward) return std::make_unique<Forward>(machine, group, conv);
-  return std::make_unique<BackwardWeights>(machine, group, conv);
+  if (conv.pass == Pass::backward_weights) {
+    return std::make_unique<DirectBackwardWeights>(machine, group, conv);
+  }
+  return std::make_unique<DirectFiltering>(machine, group, conv);
 }
 
 }  // namespace tenon::cpu::spatial

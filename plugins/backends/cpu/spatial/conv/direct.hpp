@@ -1,5 +1,6 @@
-// Convolution as a product of weights and patches of x that are never copied out. It reads a
-// row-major x too, so a first layer's few channels are not padded to a block.
+// Convolution, in all three passes, as a product of weights and patches that are gathered in place.
+// It takes dense and depthwise layers, and groups of whole blocks. It reads a row-major x too, so a
+// first layer's few channels are not padded to a block.
 #pragma once
 
 #include "spatial/conv/convolution.hpp"

@@ -192,8 +192,9 @@ std::optional<Choice> choose(const Machine& machine, const Convolution& conv) {
 
 class OnednnConvolution final : public ConvolutionKernel {
  public:
-  OnednnConvolution(const Group& group, const Convolution& conv, const Choice& choice)
-      : ConvolutionKernel(group, conv, cat("oneDNN ", choice.desc.impl_info_str())),
+  OnednnConvolution(const Machine& machine, const Group& group, const Convolution& conv,
+                    const Choice& choice)
+      : ConvolutionKernel(machine, group, conv, cat("oneDNN ", choice.desc.impl_info_str())),
         invocation_(choice.desc, choice.threads, *this) {
     const int x = conv.pass == Pass::backward_data ? DNNL_ARG_DIFF_SRC : DNNL_ARG_SRC;
     const int y = conv.pass == Pass::forward ? DNNL_ARG_DST : DNNL_ARG_DIFF_DST;
@@ -242,7 +243,7 @@ std::unique_ptr<Kernel> prepare_onednn(const Machine& machine, const Group& grou
   const std::optional<Choice> choice = choose(machine, conv);
   if (!choice) fail(TN_INTERNAL, "oneDNN no longer takes a convolution that was claimed for it");
   const ThreadCount threads(choice->threads);
-  return std::make_unique<OnednnConvolution>(group, conv, *choice);
+  return std::make_unique<OnednnConvolution>(machine, group, conv, *choice);
 }
 
 std::unique_ptr<Kernel> convert_onednn_weights(const Machine& machine,

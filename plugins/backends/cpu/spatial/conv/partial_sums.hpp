@@ -15,6 +15,7 @@ struct PartialSums {
   }
 
   void add_up(const Launch& launch) const {
+    if (workers == 1) return;
     parallel_for(workers, size, [&](Range range, int /*worker*/) {
       float* total = of(launch, 0);
       for (int worker = 1; worker < workers; ++worker) {

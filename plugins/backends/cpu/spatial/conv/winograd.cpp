@@ -120,7 +120,7 @@ class WinogradKernel : public ConvolutionKernel {
 
   WinogradKernel(const Machine& machine, const Group& group, const Convolution& conv, ShapeView in,
                  ShapeView out)
-      : ConvolutionKernel(group, conv, "winograd"),
+      : ConvolutionKernel(machine, group, conv, "winograd"),
         transforms_(winograd_transforms(machine.isa)),
         in_(in, machine.lanes()),
         out_(out, machine.lanes()),
@@ -158,6 +158,7 @@ class Filtering final : public WinogradKernel {
 
   void launch(const Launch& launch) override {
     const float* in = (flip_ ? y_ : x_).in(launch);
+    finish_ = epilogue(launch);
     if (few_tiles_) {
       transform_all_patches(launch, in);
       parallel_tasks(workers_, panels_, [&](int64_t panel, int worker) {
@@ -217,7 +218,7 @@ class Filtering final : public WinogradKernel {
     if (channels.end < in_.channels) return;
     for (int64_t block = blocks.begin; block < blocks.end; ++block) {
       transforms_.to_tiles(products_.at(launch, worker, block - blocks.begin), out_tiling_, tiles,
-                           epilogue(launch), out_.channels_of(block), launch.out<float>(),
+                           finish_, out_.channels_of(block), launch.out<float>(),
                            block * out_.plane_size());
     }
   }
@@ -229,6 +230,7 @@ class Filtering final : public WinogradKernel {
   int64_t depth_;    // input channels at a time
   Spectra filters_;
   Spectra products_;
+  Epilogue finish_;  // of the launch under way
 };
 
 class BackwardWeights final : public WinogradKernel {

@@ -71,6 +71,42 @@ TEST(CpuConvolution, OtherLayersAgreeInAllPasses) {
   });
 }
 
+TEST(CpuConvolution, LayersThatAreCutInPiecesAgreeInAllPasses) {
+  expect_all_passes_agree({
+      {"several images in a box", {11, 20, 7, 7}, 70, Window::uniform(2, 3, 2, 1)},
+      {"a deep patch", {2, 600, 3, 3}, 20, Window::uniform(2, 1)},
+      {"many weights", {2, 130, 4, 4}, 140, Window::uniform(2, 3, 2, 1)},
+      {"lines longer than a box", {1, 17, 2, 470}, 9, {{1, 3}, {1, 2}, {1, 1}, {0, 1}, {0, 1}}},
+      {"a stride beyond the kernel", {2, 17, 14, 9}, 9, {{2, 1}, {5, 11}, {1, 1}, {1, 0}, {0, 0}}},
+      {"stride and dilation", {2, 17, 19, 20}, 9, {{3, 4}, {2, 4}, {2, 6}, {1, 5}, {2, 0}}},
+      {"depthwise in several boxes", {1, 18, 61, 40}, 18, Window::uniform(2, 3, 2, 1), 18},
+      {"a dilation wider than x",
+       {1, 17, 9, 9},
+       17,
+       {{3, 3}, {1, 1}, {40, 40}, {40, 40}, {40, 40}}},
+  });
+}
+
+TEST(CpuConvolution, ABatchNormByGivenStatisticsIsFoldedIn) {
+  for (const Layer& layer : {Layer{"winograd", {2, 20, 13, 14}, 20, same_3x3()},
+                             Layer{"depthwise", {2, 20, 13, 14}, 20, same_3x3(), 20},
+                             Layer{"1x1", {2, 530, 13, 14}, 20, Window::uniform(2, 1)}}) {
+    expect_results_agree({layer.name,
+                          {{layer.input},
+                           layer.weights(),
+                           {{20}},
+                           {{20}},
+                           {{20}},
+                           {{20}, 0.5, 2},
+                           {{2, 20, 13, 14}}},
+                          [&](In x) {
+                            const Tensor y = conv(x[0], x[1], x[2], layer.window, layer.groups);
+                            return relu(batch_norm_inference(y, x[3], x[2], x[4], x[5], 1e-3) +
+                                        x[6]);
+                          }});
+  }
+}
+
 TEST(CpuConvolution, AResidualAndAnActivationMayFollow) {
   for (const Layer& layer : {Layer{"winograd", {2, 20, 13, 14}, 20, same_3x3()},
                              Layer{"first layer", {2, 2, 13, 14}, 20, same_3x3()},

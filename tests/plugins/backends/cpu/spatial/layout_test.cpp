@@ -38,6 +38,50 @@ TEST(CpuBlockedLayout, IsSummedOverAnyAxes) {
   }
 }
 
+// The convolution would spread any padding that was not left at 0.
+TEST(CpuBlockedLayout, IsJoinedCutPaddedGatheredAndPermuted) {
+  const std::pair<const char*, Tensor (*)(const Tensor&)> moves[] = {
+      {"whole blocks joined",
+       [](const Tensor& x) {
+         return concat({narrow(x, 1, 16, 16), x}, 1);
+       }},
+      {"parts of blocks joined",
+       [](const Tensor& x) {
+         return concat({x, x}, 1);
+       }},
+      {"lines joined",
+       [](const Tensor& x) {
+         return concat({x, narrow(x, -2, 1, 3), x}, -2);
+       }},
+      {"the last channels", [](const Tensor& x) { return narrow(x, 1, 16, 21); }},
+      {"the first channels", [](const Tensor& x) { return narrow(x, 1, 0, 21); }},
+      {"padded with 0",
+       [](const Tensor& x) {
+         return pad(x, {1, 0, 2, 0}, {0, 0, 1, 3}, {0, 0, 0, 1}, 0);
+       }},
+      {"padded with 2",
+       [](const Tensor& x) {
+         return pad(x, {0, 0, 2, 0}, {0, 0, 1, 3}, {0, 0, 0, 0}, 2);
+       }},
+      {"gathered",
+       [](const Tensor& x) {
+         return gather(x, Tensor::from(x.runtime(), {5}, Shape{0, 0, -1, 4, 2}), -1);
+       }},
+      {"permuted",
+       [](const Tensor& x) {
+         return permute(x, {0, 2, -1, 1});
+       }},
+  };
+  for (const auto& [name, move] : moves) {
+    expect_every_machine_agrees(
+        {name, {{{2, 37, 6, 5}}}, [move = move](In x) {
+           const Tensor y = move(in_blocks(x[0]));
+           const Tensor ones = full(y.runtime(), y.dtype(), {3, y.dim(1), 1, 1}, 1);
+           return Tensors{conv(y, ones, {}, Window::uniform(2, 1)), y};
+         }});
+  }
+}
+
 TEST(CpuBlockedLayout, ActivationsAndGradientsMayServeAsWeights) {
   const Window window = Window::uniform(2, 3, 2, 1);
   for (const int64_t channels : {3, 20}) {
