@@ -1,5 +1,6 @@
 #include "worker.hpp"
 
+#include <malloc.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -37,19 +38,26 @@ class Worker {
   void follow(const Link& link) {
     const Order order = link.receive_order();
     if (order.task == Task::load) confinement_.allow(order.body_size);
-    {
-      const std::string label = link.receive_bytes(order.label_size);
-      const std::string body = link.receive_bytes(order.body_size);
-      if (order.task == Task::drop) {
-        sessions_.erase(order.graph);
-      } else {
-        link.send(answer(order, label, body));
-      }
-    }
+    const bool went_well = carry_out(order, link);
+    // A request that failed may have swollen the heap up to its limit.
+    if (!went_well) malloc_trim(0);
     if (order.task == Task::load) confinement_.allow(0);
   }
 
  private:
+  bool carry_out(const Order& order, const Link& link) {
+    const std::string label = link.receive_bytes(order.label_size);
+    const std::string body = link.receive_bytes(order.body_size);
+    if (order.task == Task::drop) {
+      sessions_.erase(order.graph);
+      tn_device_purge(runtime_.host());
+      return true;
+    }
+    const Reply reply = answer(order, label, body);
+    link.send(reply);
+    return reply.ok();
+  }
+
   /// The graphs share one budget, and the server sends again any that had to make room.
   Reply answer(const Order& order, const std::string& label, const std::string& body) {
     Reply reply = attempt(order, label, body);
