@@ -11,7 +11,8 @@ add_dependencies(tenon_test_server tenon_server)
 
 tenon_add_test(server_test
   SOURCES safety_test.cpp service_test.cpp
-  LIBRARIES tenon_inference_schema tenon_serving tenon_test_onnx_models tenon_test_server
+  LIBRARIES tenon_executor_contract tenon_inference_schema tenon_serving tenon_test_onnx_models
+            tenon_test_server
   DEPENDS custom_ops tenon_launcher)
 target_compile_definitions(server_test PRIVATE TENON_LAUNCHER="$<TARGET_FILE:tenon_launcher>")
 

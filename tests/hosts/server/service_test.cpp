@@ -5,6 +5,7 @@
 #include <tenon/data.hpp>
 
 #include "fixture.hpp"
+#include "plugins/executors/contract/contract.hpp"
 
 namespace tenon::test {
 namespace {
@@ -217,6 +218,15 @@ TEST_F(Inference, ContentsAreRawOrTypedAndOutputsMayBeChosen) {
   raw.add_outputs()->add_parameters()->set_key("classification");
   EXPECT_TRUE(is_refusal(call(method::model_infer, raw), Status::unimplemented, "classification"));
 }
+
+std::string spec_of_a_shared_server() {
+  static const ServerProcess server({});
+  return server.executor_spec();
+}
+
+INSTANTIATE_TEST_SUITE_P(Remote, ExecutorContract,
+                         testing::Values(ExecutorUnderTest{spec_of_a_shared_server,
+                                                           ExecutorType::remote}));
 
 class Remote : public Serving {
  protected:
