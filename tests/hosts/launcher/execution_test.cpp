@@ -45,6 +45,8 @@ TEST_F(Launcher, ChoosesItsOutputsByFlagsOrAsTheFileSays) {
   tenon("convert model.onnx inner.tnn --fetch hidden");
   EXPECT_THAT(tenon("run inner.tnn --input x.npy"), HasSubstr("hidden"));
   EXPECT_THAT(tenon("run inner.tnn --input x.npy --outputs final"), Not(HasSubstr("hidden")));
+  tenon("convert inner.tnn inner.onnx");
+  EXPECT_THAT(tenon("run inner.onnx --input x.npy"), HasSubstr("hidden"));
   EXPECT_TRUE(refuses("run model.onnx --input x.npy --outputs named", 2, {"--fetch"}));
   EXPECT_TRUE(refuses("run model.onnx --input x.npy --outputs some", 2, {"\"some\""}));
 }
