@@ -66,7 +66,7 @@ std::string printable(std::string text) {
   return text;
 }
 
-std::string table_of(const Columns& columns) {
+std::string node_table(const Columns& columns) {
   constexpr double shortest = 1e-3;
   double total = 0;
   for (const double duration : columns.durations) total += duration;
@@ -84,7 +84,7 @@ std::string table_of(const Columns& columns) {
   return table;
 }
 
-std::string trace_of(const Columns& columns) {
+std::string chrome_trace(const Columns& columns) {
   auto events = nlohmann::json::array();
   for (size_t index = 0; index < columns.nodes.size(); ++index) {
     events.push_back(
@@ -106,6 +106,6 @@ tn_error* tn_timings_render(const tn_dict* timings, tn_dict** texts) {
   return guard([&] {
     given(texts, "the result");
     const Columns columns{Dict(timings)};
-    *texts = Dict::of("table", table_of(columns), "trace", trace_of(columns)).hand_over();
+    *texts = Dict::of("table", node_table(columns), "trace", chrome_trace(columns)).hand_over();
   });
 }
