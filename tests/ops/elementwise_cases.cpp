@@ -80,10 +80,12 @@ void add_primitives(Cases& cases) {
   cases.push_back({"where empty", {booleans({}), {{0, 2}}, {{2}}}, named("where")});
 }
 
-void add_reference_only(Cases& cases) {
-  const size_t first = cases.size();
+void add_angles_and_bits(Cases& cases) {
   add_binary(cases, "atan2", named("atan2"), floats(), {{}, 0.5, 4});
-  for (const char* op : {"bitwise_and", "bitwise_or", "bitwise_xor", "shift_left", "shift_right"})
+  for (const char* op : {"bitwise_and", "bitwise_or", "bitwise_xor"})
+    add_binary(cases, op, named(op), whole_numbers(), {{}, -100, 100}, {{}, -1, 70});
+  const size_t first = cases.size();  // of those that only reference takes
+  for (const char* op : {"shift_left", "shift_right"})
     add_binary(cases, op, named(op), whole_numbers(), {{}, -100, 100}, {{}, -1, 70});
   cases.push_back({"reinterpret", {given({3, 5}, {1, -2.5, inf})}, [](In x) {
                      return reinterpret(x[0], DType::int32);
@@ -146,7 +148,7 @@ void add_activations(Cases& cases) {
 
 void add_elementwise_cases(Cases& cases) {
   add_primitives(cases);
-  add_reference_only(cases);
+  add_angles_and_bits(cases);
   add_casts(cases);
   add_activations(cases);
 }

@@ -137,8 +137,9 @@ void add_reductions(Cases& cases) {
   }
   cases.push_back({.name = "argsort",
                    .inputs = {given({3, 4, 5}, {1, 3, 3, nan, -inf, 2, 0})},
-                   .body = [](In x) { return Tensors{argsort(x[0], 1), argsort(x[0], -1, true)}; },
-                   .may_fall_back = true});
+                   .body = [](In x) {
+                     return Tensors{argsort(x[0], 1), argsort(x[0], -1, true)};
+                   }});
   cases.push_back({.name = "non_max_suppression",
                    .inputs = {given({2, 9, 4}, {0, 0, 2, 2, 1, 0.5, 3}),
                               given({2, 3, 9}, {0.5, 0.9, 0.1, 0.7, 0.5})},

@@ -1,6 +1,7 @@
 // Sorting, and the suppression of overlapping boxes.
 #include <numeric>
 
+#include "common/sort_places.hpp"
 #include "primitive.hpp"
 
 namespace tenon::reference {
@@ -8,16 +9,6 @@ namespace {
 
 std::span<int64_t> places_in(const Operands& operands, int64_t count) {
   return {reinterpret_cast<int64_t*>(operands.scratch), static_cast<size_t>(count)};
-}
-
-/// By `value_at`, with NaN as the largest; equal ones by their places.
-template <class ValueAt>
-void sort_places(std::span<int64_t> places, bool descending, ValueAt value_at) {
-  std::sort(places.begin(), places.end(), [&](int64_t a, int64_t b) {
-    if (scalar::beats(value_at(a), value_at(b))) return descending;
-    if (scalar::beats(value_at(b), value_at(a))) return !descending;
-    return a < b;
-  });
 }
 
 void argsort(const Operands& operands) {
@@ -42,7 +33,8 @@ double overlap(const Array& boxes, int64_t a, int64_t b) {
   double shared = 1;
   for (const int64_t axis : {0, 1}) {
     const auto side = [&](int64_t box) -> std::pair<double, double> {
-      return std::minmax({boxes.get<double>(4 * box + axis), boxes.get<double>(4 * box + axis + 2)});
+      return std::minmax(
+          {boxes.get<double>(4 * box + axis), boxes.get<double>(4 * box + axis + 2)});
     };
     const auto [low_a, high_a] = side(a);
     const auto [low_b, high_b] = side(b);

@@ -1,5 +1,7 @@
 #include "elementwise/chain.hpp"
 
+#include <set>
+
 #include "fusion.hpp"
 
 namespace tenon::cpu {
@@ -24,6 +26,24 @@ bool belongs_to_batch_norm(const Graph& graph, const Node& node) {
                      [&](NodeId reader) { return graph.node(reader).is("batch_norm_backward"); });
 }
 
+// All of a group's operands are held until it runs. A long sum, such as the gradient of a weight
+// that a loop uses in every turn, is better added to as its terms come.
+bool holds_too_much(const Graph& graph, std::span<const NodeId> nodes) {
+  constexpr size_t most = 6;
+  const int64_t size = element_count(graph.value(graph.node(nodes.back()).output()).shape());
+  std::set<ValueId> large;
+  for (const NodeId node : nodes) {
+    for (const ValueId operand : graph.node(node).inputs()) {
+      const Value value = graph.value(operand);
+      if (element_count(value.shape()) == size && size > 1 &&
+          !std::binary_search(nodes.begin(), nodes.end(), value->producer)) {
+        large.insert(operand);
+      }
+    }
+  }
+  return large.size() > most;
+}
+
 }  // namespace
 
 std::vector<NodeId> gather_chain(const Graph& graph, NodeId first, std::span<const uint8_t> taken,
@@ -37,7 +57,7 @@ std::vector<NodeId> gather_chain(const Graph& graph, NodeId first, std::span<con
       return false;
     }
     const auto added = nodes.insert(std::upper_bound(nodes.begin(), nodes.end(), id), id);
-    if (can_run_together(graph, nodes)) return true;
+    if (can_run_together(graph, nodes) && !holds_too_much(graph, nodes)) return true;
     nodes.erase(added);
     return false;
   };

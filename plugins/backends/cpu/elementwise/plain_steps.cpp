@@ -1,5 +1,6 @@
 #include <cmath>
 #include <cstring>
+#include <functional>
 
 #include "common/scalar_math.hpp"
 #include "elementwise/steps.hpp"
@@ -57,10 +58,12 @@ constexpr auto less_equal = [](auto a, auto b) { return a <= b; };
 
 constexpr auto sine = [](float x) { return std::sin(x); };
 constexpr auto cosine = [](float x) { return std::cos(x); };
+constexpr auto angle = [](float y, float x) { return std::atan2(y, x); };
 
 constexpr NamedStep float_steps[] = {
     {"sin", unary<float, float, sine>},
     {"cos", unary<float, float, cosine>},
+    {"atan2", binary<float, float, angle>},
     {"fmod", binary<float, float, scalar::fmod<float>>},
     {"is_nan", unary<float, Flag, scalar::is_nan<float>>},
     {"equal", binary<float, Flag, equal>},
@@ -74,13 +77,23 @@ template <int64_t (*function)(int64_t, int64_t)>
 constexpr StepFunction of_integers = binary<int64_t, int64_t, function>;
 
 constexpr NamedStep integer_steps[] = {
-    {"neg", of_integer<scalar::neg>},          {"abs", of_integer<scalar::abs>},
-    {"sign", of_integer<scalar::sign>},        {"add", of_integers<scalar::add>},
-    {"sub", of_integers<scalar::sub>},         {"mul", of_integers<scalar::mul>},
-    {"div", of_integers<scalar::div>},         {"fmod", of_integers<scalar::fmod>},
-    {"pow", of_integers<scalar::pow>},         {"maximum", of_integers<scalar::maximum>},
-    {"minimum", of_integers<scalar::minimum>}, {"equal", binary<int64_t, Flag, equal>},
-    {"less", binary<int64_t, Flag, less>},     {"less_equal", binary<int64_t, Flag, less_equal>},
+    {"neg", of_integer<scalar::neg>},
+    {"abs", of_integer<scalar::abs>},
+    {"sign", of_integer<scalar::sign>},
+    {"add", of_integers<scalar::add>},
+    {"sub", of_integers<scalar::sub>},
+    {"mul", of_integers<scalar::mul>},
+    {"div", of_integers<scalar::div>},
+    {"fmod", of_integers<scalar::fmod>},
+    {"pow", of_integers<scalar::pow>},
+    {"maximum", of_integers<scalar::maximum>},
+    {"minimum", of_integers<scalar::minimum>},
+    {"equal", binary<int64_t, Flag, equal>},
+    {"less", binary<int64_t, Flag, less>},
+    {"less_equal", binary<int64_t, Flag, less_equal>},
+    {"bitwise_and", binary<int64_t, int64_t, std::bit_and{}>},
+    {"bitwise_or", binary<int64_t, int64_t, std::bit_or{}>},
+    {"bitwise_xor", binary<int64_t, int64_t, std::bit_xor{}>},
 };
 
 constexpr auto opposite = [](Flag x) { return x ^ 1U; };

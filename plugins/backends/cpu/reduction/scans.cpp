@@ -1,5 +1,5 @@
-// argmax and cumsum, which walk each line along their axis in order.
-#include "common/scalar_math.hpp"
+// argmax, argsort and cumsum, which take each line along their axis whole.
+#include "common/sort_places.hpp"
 #include "families.hpp"
 #include "node_kernel.hpp"
 #include "parallel.hpp"
@@ -26,6 +26,14 @@ void cumsum_of(const T* x, T* y, int64_t count, int64_t stride) {
   }
 }
 
+template <class T>
+void argsort_of(const T* x, std::span<int64_t> places, bool descending, int64_t* y,
+                int64_t stride) {
+  std::iota(places.begin(), places.end(), 0);
+  sort_places(places, descending, [&](int64_t place) { return x[place * stride]; });
+  for (int64_t rank = 0; rank < std::ssize(places); ++rank) y[rank * stride] = places[rank];
+}
+
 DType computed_as(DType dtype) { return dtype == DType::boolean ? DType::uint8 : dtype; }
 
 class ScanKernel final : public NodeKernel {
@@ -35,22 +43,27 @@ class ScanKernel final : public NodeKernel {
         dtype_(computed_as(group.input(0).dtype())),
         around_(shape(0), axis_of(group)),
         is_argmax_(group.node().is("argmax")),
-        is_reversed_(group.node().attrs().at("reverse", false)) {
-    if (!is_argmax_) may_overwrite(0, 0);
+        is_argsort_(group.node().is("argsort")),
+        is_descending_(group.node().attrs().at("descending", false)),
+        is_reversed_(group.node().attrs().at("reverse", false)),
+        lines_(around_.extent == 0 ? 0 : around_.outer * around_.inner),
+        workers_(machine.workers((is_argsort_ ? 32 : 4) * lines_ * around_.extent, lines_)) {
+    if (group.node().is("cumsum")) may_overwrite(0, 0);
+    if (is_argsort_) scratch_bytes = workers_ * around_.extent * sizeof(int64_t);
   }
 
   void launch(const Launch& launch) override {
-    const int64_t lines = around_.extent == 0 ? 0 : around_.outer * around_.inner;
-    parallel_for(machine_.workers(4 * lines * around_.extent, lines), lines, [&](Range range, int) {
+    parallel_for(workers_, lines_, [&](Range range, int worker) {
       visit_dtype(dtype_, [&]<class T>(T) {
-        if constexpr (std::same_as<T, float> || is_integer(dtype_of<T>)) scan<T>(launch, range);
+        if constexpr (std::same_as<T, float> || is_integer(dtype_of<T>))
+          scan<T>(launch, range, worker);
       });
     });
   }
 
  private:
   template <class T>
-  void scan(const Launch& launch, Range lines) const {
+  void scan(const Launch& launch, Range lines, int worker) const {
     const auto [outer, extent, inner] = around_;
     for (int64_t line = lines.begin; line < lines.end; ++line) {
       const int64_t first =
@@ -58,6 +71,9 @@ class ScanKernel final : public NodeKernel {
       const T* x = launch.in<T>(0) + first;
       if (is_argmax_) {
         launch.out<int64_t>()[line] = argmax_of(x, extent, inner);
+      } else if (is_argsort_) {
+        argsort_of(x, std::span(launch.scratch<int64_t>() + worker * extent, extent),
+                   is_descending_, launch.out<int64_t>() + first, inner);
       } else {
         cumsum_of(x, launch.out<T>() + first, extent, is_reversed_ ? -inner : inner);
       }
@@ -67,11 +83,16 @@ class ScanKernel final : public NodeKernel {
   DType dtype_;
   AroundAxis around_;
   bool is_argmax_;
+  bool is_argsort_;
+  bool is_descending_;
   bool is_reversed_;
+  int64_t lines_;
+  int workers_;
 };
 
 bool is_scan(const Graph& graph, const Node& node) {
   const bool is_known = (node.is("argmax") && node.attrs().only({"axis"})) ||
+                        (node.is("argsort") && node.attrs().only({"axis", "descending"})) ||
                         (node.is("cumsum") && node.attrs().only({"axis", "reverse"}));
   if (!is_known) return false;
   const DType dtype = computed_as(graph.value(node.input(0)).dtype());
