@@ -69,6 +69,7 @@ add_library(tenon SHARED
   tensor/tensor.cpp
   tensor/variable.cpp
   training/batches.cpp
+  training/buckets.cpp
   training/evaluation.cpp
   training/fit.cpp
   training/freezing.cpp
@@ -76,11 +77,13 @@ add_library(tenon SHARED
   training/listeners.cpp
   training/objective.cpp
   training/optimizer.cpp
+  training/replica.cpp
   training/settings.cpp
   training/single_step.cpp
   training/state.cpp
   training/step.cpp
   training/stepper.cpp
+  training/team.cpp
   training/trainer.cpp
   training/warnings.cpp)
 add_library(Tenon::tenon ALIAS tenon)

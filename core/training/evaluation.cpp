@@ -3,6 +3,8 @@
 #include <cmath>
 
 #include "graph/refusal.hpp"
+#include "training/sharing.hpp"
+#include "training/trainer.hpp"
 
 namespace tenon::core {
 namespace {
@@ -11,16 +13,16 @@ constexpr size_t most_scorers = 64;
 
 }  // namespace
 
-Evaluation::Evaluation(const Graph& model, const Settings& settings, const tn_executor& executor,
-                       BatchReader data)
-    : executor_(executor),
+Evaluation::Evaluation(tn_trainer& trainer, BatchReader data)
+    : trainer_(trainer),
       data_(std::move(data)),
-      objective_(model, settings, data_.source(), data_.label_column()),
-      model_(model),
-      paths_(model.select({objective_.prediction()}), sized<tn_mode>(), executor,
+      objective_(trainer.model, trainer.settings, data_.source(), data_.label_column()),
+      model_(trainer.model),
+      paths_(model_.select({objective_.prediction()}), sized<tn_mode>(), *trainer.executor.get(),
              Cutter::Extent::needed),
-      batch_size_(std::min(settings.batch_size, data_.row_count())) {
-  scorer_for(example(batch_size_), batch_size_);
+      batch_size_(divided_up(std::min(trainer.settings.batch_size, data_.row_count()),
+                             trainer.team ? trainer.team->size() : 1)) {
+  figure_names_ = scorer_for(example(batch_size_), batch_size_).graph.output_names();
   if (const int64_t rest = data_.row_count() % batch_size_) scorer_for(example(rest), rest);
   check_labels(data_, classes_);
 }
@@ -52,7 +54,7 @@ const Evaluation::Scorer& Evaluation::scorer_for(const Batch& example, int64_t r
   scorer.forward = forward;
   scorer.graph = trace.finish();
   scorer.graph.metadata().set("source", model_.source());
-  scorer.program = LoadedProgram(executor_, scorer.graph);
+  scorer.program = LoadedProgram(*trainer_.executor.get(), scorer.graph);
   scorer.program.plan(flatten(example));
   return scorers_.emplace(key, std::move(scorer)).first->second;
 }
@@ -63,13 +65,38 @@ void Evaluation::check_budget(const Graph& model) {
                      {.batch_rows = batch_size_});
 }
 
-Dict Evaluation::run(const Cancellation& cancellation) {
-  data_.expect_evaluation(data_.rows());
-  std::map<std::string, double> totals;
-  for (int64_t first = 0; first < data_.row_count(); first += batch_size_) {
-    cancellation.throw_if_requested();
-    const std::span rows =
-        data_.rows().subspan(first, std::min(batch_size_, data_.row_count() - first));
+// Whole batches, so that there are no more shapes than on one rank.
+std::span<const int64_t> Evaluation::own_rows() const {
+  if (!trainer_.team) return data_.rows();
+  const auto start_of = [&](int64_t rank) {
+    const int64_t batch = divided_up(row_count(), batch_size_) * rank / trainer_.team->size();
+    return std::min(batch * batch_size_, row_count());
+  };
+  const int64_t first = start_of(trainer_.team->rank());
+  return data_.rows().subspan(first, start_of(trainer_.team->rank() + 1) - first);
+}
+
+void Evaluation::add_other_ranks(Totals& totals) {
+  std::vector<double> numbers;
+  for (const auto& [name, total] : totals) numbers.push_back(total);
+  numbers.push_back(trainer_.cancellation.wait(0));
+  trainer_.team->sum(numbers);
+  if (numbers.back() > 0) {
+    trainer_.cancellation.request();
+    trainer_.cancellation.throw_if_requested();
+  }
+  auto number = numbers.begin();
+  for (auto& [name, total] : totals) total = *number++;
+}
+
+Dict Evaluation::run() {
+  Totals totals;
+  for (const std::string& name : figure_names_) totals[name] = 0;
+  std::span left = own_rows();
+  data_.expect_evaluation(left);
+  while (!left.empty() && !trainer_.cancellation.wait(0)) {
+    const std::span rows = left.first(std::min(batch_size_, std::ssize(left)));
+    left = left.subspan(rows.size());
     const Batch& batch = data_.read(rows);
     const Scorer& scorer = scorer_for(batch, std::ssize(rows));
     const Tensors outputs = scorer.program.run(flatten(batch));
@@ -79,6 +106,11 @@ Dict Evaluation::run(const Cancellation& cancellation) {
       totals[scorer.graph.info().output_names[index]] +=
           outputs[index].item() * (is_floating(outputs[index].dtype()) ? count : 1);
     }
+  }
+  if (trainer_.team) {
+    add_other_ranks(totals);
+  } else if (!left.empty()) {
+    trainer_.cancellation.throw_if_requested();
   }
 
   const double count = std::max(totals["count"], 1.0);

@@ -4,7 +4,6 @@
 #include <map>
 
 #include "graph/paths.hpp"
-#include "training/cancellation.hpp"
 #include "training/objective.hpp"
 
 namespace tenon::core {
@@ -12,14 +11,15 @@ namespace tenon::core {
 class Evaluation {
  public:
   /// Whatever is wrong with the data or unsupported in the model shows here.
-  Evaluation(const Graph& model, const Settings& settings, const tn_executor& executor,
-             BatchReader data);
+  Evaluation(tn_trainer& trainer, BatchReader data);
+
+  int64_t row_count() const { return data_.row_count(); }
 
   /// Fails if the memory budget is too small for it.
   void check_budget(const Graph& model);
 
-  /// The figures of tn_trainer_evaluate().
-  Dict run(const Cancellation& cancellation);
+  /// The figures of tn_trainer_evaluate(). The ranks of a team share out the batches.
+  Dict run();
 
  private:
   struct Scorer {
@@ -28,16 +28,22 @@ class Evaluation {
     Graph forward;  ///< its address is in the key
   };
 
+  /// By the names of a scorer's outputs.
+  using Totals = std::map<std::string, double>;
+
+  std::span<const int64_t> own_rows() const;
+  void add_other_ranks(Totals& totals);
   const Batch& example(int64_t rows);
   const Scorer& scorer_for(const Batch& batch, int64_t rows);
 
-  const tn_executor& executor_;
+  tn_trainer& trainer_;
   BatchReader data_;
   Objective objective_;
   Graph model_;
   Paths paths_;
   int64_t batch_size_;
   int64_t classes_ = 0;
+  std::vector<std::string> figure_names_;
   /// By the rows in a batch and the path that it takes.
   std::map<std::pair<int64_t, const tn_graph*>, Scorer> scorers_;
 };

@@ -4,12 +4,11 @@
 
 #include "graph/refusal.hpp"
 #include "training/identity.hpp"
+#include "training/sharing.hpp"
 #include "training/warnings.hpp"
 
 namespace tenon::core {
 namespace {
-
-int64_t divided_up(int64_t count, int64_t size) { return count / size + (count % size ? 1 : 0); }
 
 void check_finite(const Tensors& weights) {
   for (const Tensor& weight : weights) {
@@ -30,6 +29,7 @@ Fit::Fit(tn_trainer& trainer, const tn_dataset* dataset, const tn_dataset* held_
       settings_(trainer.settings),
       at_(trainer.position),
       runtime_(trainer.model.runtime()),
+      team_(trainer.team ? &*trainer.team : nullptr),
       data_(dataset, trainer.model, {settings_.eval_split, trainer.seed, settings_.shuffle}),
       stepper_(trainer, {trainer.model, settings_, data_.source(), data_.label_column()}),
       batch_size_(std::min(settings_.batch_size, data_.row_count())) {
@@ -48,28 +48,67 @@ Fit::Fit(tn_trainer& trainer, const tn_dataset* dataset, const tn_dataset* held_
                std::min(epochs, INT64_MAX / steps_per_epoch) * steps_per_epoch);
   event_.total_epochs = divided_up(event_.total_iterations, steps_per_epoch);
 
-  prepare(batch_size_);
+  part_size_ = prepare_batch(batch_size_);
   const int64_t rest = rows_per_epoch_ % batch_size_;
   if (rest && event_.total_iterations >= steps_per_epoch) {
     in_context(cat("the last batch of ", data_.source(), ", which has ", rest,
                    rest == 1 ? " row" : " rows"),
-               [&] { prepare(rest); });
+               [&] { prepare_batch(rest); });
+  }
+  if (team_) {
+    own_rows_ = Tensor::empty(runtime_, DType::int64,
+                              {rows_per_epoch_ / batch_size_ * part_size_ + rest});
   }
   check_labels(data_, usual().step.classes);
   require(!held_out || settings_.eval_split == 0, "give held-out data or eval_split, not both");
   if (held_out || settings_.eval_split > 0) {
-    evaluation_.emplace(trainer_.model, settings_, *trainer_.executor.get(),
+    evaluation_.emplace(trainer_,
                         held_out ? BatchReader(held_out, trainer_.model) : data_.held_out());
   }
   // Asked last, since the programs share the memory.
-  report_ = stepper_.report(usual(), data_.blank(batch_size_));
+  report_ = stepper_.report(usual(), data_.blank(part_size_));
   if (varies_) report_.set(data_dependent_key, stepper_.data_dependent_nodes());
 }
 
-void Fit::prepare(int64_t rows) {
+int64_t Fit::prepare_batch(int64_t rows) {
+  int64_t takers = std::min(team_ ? team_->size() : 1, rows);
+  if (takers > 1 && rows / takers == 1) {
+    try {
+      prepare_part(1);
+    } catch (const Error& error) {
+      if (error.code() != TN_INVALID) throw;
+      takers = rows / 2;  // batch norm may need two rows
+    }
+  }
+  takers_[rows] = takers;
+  for (const int64_t part : {divided_up(rows, takers), rows / takers}) {
+    in_context(part == rows ? "" : cat("a rank's ", part, " of a batch's ", rows, " rows"),
+               [&] { prepare_part(part); });
+  }
+  return divided_up(rows, takers);
+}
+
+std::span<const int64_t> Fit::own_part(std::span<const int64_t> batch) const {
+  return team_ ? part_of(batch, team_->rank(), takers_.at(std::ssize(batch))) : batch;
+}
+
+std::span<const int64_t> Fit::own_parts(std::span<const int64_t> rows) const {
+  if (!team_) return rows;
+  int64_t* const first = own_rows_.mutable_data<int64_t>();
+  int64_t* last = first;
+  for (int64_t start = 0; start < std::ssize(rows); start += batch_size_) {
+    const std::span batch = rows.subspan(start, std::min(batch_size_, std::ssize(rows) - start));
+    // The run may end before an epoch's short batch.
+    if (takers_.contains(std::ssize(batch))) last = std::ranges::copy(own_part(batch), last).out;
+  }
+  return {first, last};
+}
+
+void Fit::prepare_part(int64_t rows) {
+  if (prepared_.contains(rows)) return;
   varies_ |= stepper_.needs_values(data_.blank(rows));
-  prepared_[rows] =
-      stepper_.prepare(varies_ ? data_.read(data_.rows().first(rows)) : data_.blank(rows));
+  prepared_.emplace(
+      rows, stepper_.prepare(varies_ ? data_.read(data_.rows().first(rows)) : data_.blank(rows)));
 }
 
 Fit::~Fit() {
@@ -92,15 +131,19 @@ Dict Fit::report() const {
 
 void Fit::run() {
   check_budget(trainer_.model, report_,
-               {trainer_.optimizer.state_bytes() + stepper_.state_bytes(), batch_size_, true});
+               {trainer_.optimizer.state_bytes() + stepper_.state_bytes(), part_size_, true});
   warn_before_training(trainer_.model, usual().step.trained);
   runtime_.log(TN_LOG_INFO, "training ", usual().step.trained.size(), " tensors of ",
                trained_elements(), " weights in all, by ", stepper_.objective().loss(), " and ",
-               settings_.optimizer);
-  if (trainer_.listeners.want(TN_ON_BETWEEN_STEPS)) {
-    if (!trainer_.origin) trainer_.origin = fingerprint_of_weights(trainer_.model);
-    trainer_.data = fingerprint_of_data(data_, batch_size_);
+               settings_.optimizer, team_ ? cat(", on ", team_->size(), " ranks") : "");
+  if (team_ && takers_.at(batch_size_) < team_->size()) {
+    runtime_.log(TN_LOG_WARNING, "a batch of ", batch_size_, " has rows for only ",
+                 takers_.at(batch_size_), " of the ", team_->size(),
+                 " ranks; its size is that for all ranks together");
   }
+  const bool may_save = trainer_.listeners.want(TN_ON_BETWEEN_STEPS);
+  if (may_save && !trainer_.origin) trainer_.origin = fingerprint_of_weights(trainer_.model);
+  if (may_save || team_) trainer_.data = fingerprint_of_data(data_, batch_size_, part_size_);
   try {
     start();
     while (!is_over() || at_.end_is_due) run_epoch();
@@ -108,10 +151,12 @@ void Fit::run() {
     if (at_.iteration > 0) check_finite(usual().step.trained);
     notify_of_last_pause();
   } catch (...) {
+    if (team_ && team_->is_broken()) leave_broken_team();
     tn_error_release(guard([&] { announce_end(); }));
     throw;
   }
   announce_end();
+  if (team_) team_->any(false);  // so that a failure at the very end is heard of too
 }
 
 void Fit::start() {
@@ -121,6 +166,7 @@ void Fit::start() {
          Dict::of("trained_tensors", usual().step.trained.size(), "trained_elements",
                   trained_elements(), "rows", data_.row_count()));
   // A listener may have restored a state.
+  join();
   require(at_.rows_done == rows_per_epoch_ ||
               (at_.rows_done < rows_per_epoch_ && at_.rows_done % rows_per_step_ == 0),
           "the state to resume from stands at row ", at_.rows_done, ", where no step starts");
@@ -130,14 +176,28 @@ void Fit::start() {
   stepper_.start_clock();
 }
 
+void Fit::join() {
+  if (!team_) return;
+  stepper_.join();
+  team_->expect_same("data", trainer_.data.value_or(0));
+  team_->expect_same("held-out data", evaluation_ ? evaluation_->row_count() : 0);
+}
+
+bool Fit::is_over() const {
+  return (team_ ? has_agreed_to_stop_ : trainer_.stop) || at_.iteration >= event_.total_iterations;
+}
+
 void Fit::run_epoch() {
   event_.epoch = at_.epoch;
-  if (at_.rows_done == 0) notify(TN_ON_EPOCH_START);
+  if (at_.rows_done == 0) {
+    notify(TN_ON_EPOCH_START);
+    agree();
+  }
   const int64_t number = at_.earlier_epochs + at_.epoch;
   const std::span order = data_.epoch_order(trainer_.seed, number);
   const auto rows_left = [&] { return order.first(rows_per_epoch_).subspan(at_.rows_done); };
   const auto goes_on = [&] { return !rows_left().empty() && !is_over(); };
-  data_.expect_training(rows_left(), trainer_.seed, number);
+  data_.expect_training(own_parts(rows_left()), trainer_.seed, number);
   while (goes_on()) {
     run_step(rows_left().first(std::min(rows_per_step_, std::ssize(rows_left()))));
     if (goes_on()) pause();
@@ -153,13 +213,17 @@ void Fit::run_step(std::span<const int64_t> rows) {
       trainer_.rate * settings_.rate_factor(at_.iteration, event_.total_iterations);
   event_.data_milliseconds = 0;
   while (!rows.empty()) {
-    event_.rows = std::min(batch_size_, std::ssize(rows));
+    const std::span whole = rows.first(std::min(batch_size_, std::ssize(rows)));
+    rows = rows.subspan(whole.size());
+    const std::span part = own_part(whole);
+    if (part.empty()) continue;
+    event_.rows = std::ssize(part);
     const Clock::time_point asked = Clock::now();
-    const Batch& batch = data_.read(rows.first(event_.rows));
+    const Batch& batch = data_.read(part);
     event_.data_milliseconds +=
         std::chrono::duration<double, std::milli>(Clock::now() - asked).count();
-    stepper_.run(*(varies_ ? stepper_.prepare(batch) : prepared_.at(event_.rows)), batch, event_);
-    rows = rows.subspan(event_.rows);
+    stepper_.run(*(varies_ ? stepper_.prepare(batch) : prepared_.at(event_.rows)), batch, event_,
+                 rows.empty());
   }
   stepper_.finish_step(event_);
   ++at_.iteration;
@@ -173,7 +237,7 @@ void Fit::end_epoch() {
   if (evaluation_) {
     Dict figures;
     try {
-      figures = evaluation_->run(trainer_.cancellation);
+      figures = evaluation_->run();
     } catch (const Error&) {
       stop_if_cancelled();
       throw;
@@ -190,13 +254,34 @@ void Fit::end_epoch() {
 
 void Fit::pause() {
   notify(TN_ON_BETWEEN_STEPS);
-  stop_if_cancelled();
+  if (agree()) stop_if_cancelled();
+}
+
+bool Fit::agree() {
+  if (!team_) return trainer_.cancellation.wait(0);
+  double wishes[] = {trainer_.stop ? 1.0 : 0.0, trainer_.cancellation.wait(0) ? 1.0 : 0.0};
+  team_->sum(wishes);
+  has_agreed_to_stop_ = wishes[0] > 0;
+  if (wishes[1] > 0) trainer_.cancellation.request();
+  return wishes[1] > 0;
 }
 
 void Fit::stop_if_cancelled() {
   if (!trainer_.cancellation.wait(0)) return;
   notify_of_last_pause();
   trainer_.cancellation.throw_if_requested();
+}
+
+// No update is made before all sums are there, so the weights are those of the last whole step.
+void Fit::leave_broken_team() {
+  if (!trainer_.is_under_way) return;
+  try {
+    stepper_.abandon_step();
+    check_finite(usual().step.trained);
+    notify_of_last_pause();
+  } catch (const Error& error) {
+    runtime_.log(TN_LOG_ERROR, error.what());
+  }
 }
 
 tn_training_event Fit::event(uint64_t type, const Dict& figures) const {
@@ -211,7 +296,8 @@ void Fit::notify(uint64_t type, const Dict& figures) const {
   trainer_.listeners.notify(event(type, figures));
 }
 
-void Fit::notify_of_last_pause() const {
+void Fit::notify_of_last_pause() {
+  if (std::exchange(has_had_last_pause_, true)) return;
   tn_training_event last = event(TN_ON_BETWEEN_STEPS);
   last.is_last = 1;
   trainer_.listeners.notify(last);
@@ -221,7 +307,7 @@ void Fit::announce_end() {
   const uint64_t peak = runtime_.memory_usage().peak;
   // An executor that decides as it goes can tell only afterwards.
   if (at_.iteration > 0 && !report_.has("recomputed_ops"))
-    report_ = stepper_.report(usual(), data_.blank(batch_size_));
+    report_ = stepper_.report(usual(), data_.blank(part_size_));
   const Dict figures =
       Dict::of("peak_bytes", peak, "recomputed_ops", report_.at<int64_t>("recomputed_ops", 0),
                "fallback_ops", report_.at<int64_t>("fallback_ops", 0));

@@ -31,6 +31,8 @@ constexpr Option declared[] = {
     {"shuffle", TN_OPTION_BOOL, "1", ""},
     {"drop_last", TN_OPTION_BOOL, "0", ""},
     {"eval_split", TN_OPTION_FLOAT, "0", "", TN_OPTION_NOT_NEGATIVE},
+    {"bucket_size", TN_OPTION_SIZE, "8MiB", "", TN_OPTION_POSITIVE},
+    {"rank_timeout", TN_OPTION_FLOAT, "600", "", TN_OPTION_POSITIVE},
 };
 
 std::string as_text(const Dict& stated, const char* key) {
@@ -86,6 +88,13 @@ Settings::Settings(const Dict& stated) {
   shuffle = values.at<bool>("shuffle");
   drop_last = values.at<bool>("drop_last");
   eval_split = values.at<double>("eval_split");
+  bucket_bytes = values.at<uint64_t>("bucket_size");
+  rank_timeout = values.at<double>("rank_timeout");
+  for (const Option& option : declared) {
+    const std::string_view name = option.name;
+    if (name != "lr" && name != "rank_timeout" && values.has(option.name))
+      common += cat(name, '=', as_text(values, option.name), ' ');
+  }
   require(eval_split < 1, "eval_split is a share of the rows, as in 0.1, not ", eval_split);
   require(momentum == 0 || optimizer == "sgd", "momentum is for the optimizer sgd, not ",
           optimizer);

@@ -28,6 +28,9 @@ struct Settings {
   bool shuffle;
   bool drop_last;
   double eval_split;
+  uint64_t bucket_bytes;
+  double rank_timeout;
+  std::string common;  ///< as text, those that the ranks of a job must agree on
 
   /// What the schedule makes of the rate at a step, from 0, of `total`.
   double rate_factor(int64_t step, int64_t total) const;

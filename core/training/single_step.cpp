@@ -1,6 +1,5 @@
 // One step from a batch that the program brings.
 #include <numeric>
-#include <tenon/workspace.hpp>
 
 #include "arguments.hpp"
 #include "training/trainer.hpp"
@@ -51,10 +50,8 @@ double step(tn_trainer& trainer, const Dict& named) {
   const Tensors tensors = flatten(batch);
   auto event = sized<tn_training_event>();
   event.trainer = &trainer;
-  event.iteration = trainer.updates;
   event.total_iterations = trainer.settings.steps.value_or(0);
   event.rows = tensors.empty() || tensors.back().rank() == 0 ? 1 : tensors.back().dim(0);
-  event.learning_rate = scheduled_rate(trainer);
   require(event.rows > 0, source, " has no rows");
 
   // The first batch that trains settles a loss that the settings leave open.
@@ -72,8 +69,13 @@ double step(tn_trainer& trainer, const Dict& named) {
     std::iota(rows.begin(), rows.end(), 0);
     check_label_rows(batch.labels, prepared->step.classes, rows, source);
   }
-  stepper.run(*prepared, batch, event);
-  if (stepper.batches_in_step() == trainer.settings.accumulate) stepper.finish_step(event);
+  if (trainer.team && stepper.batches_in_step() == 0 && trainer.team->any(!trainer.has_joined))
+    stepper.join();
+  event.iteration = trainer.updates;
+  event.learning_rate = scheduled_rate(trainer);
+  const bool is_last = stepper.batches_in_step() + 1 == trainer.settings.accumulate;
+  stepper.run(*prepared, batch, event, is_last);
+  if (is_last) stepper.finish_step(event);
   return stepper.latest_loss();
 }
 
@@ -81,8 +83,9 @@ double step(tn_trainer& trainer, const Dict& named) {
 
 tn_error* tn_trainer_step(tn_trainer* trainer, const tn_dict* batch, double* loss) {
   return guard([&] {
-    const OutsideWorkspaces outside(given(trainer, "the trainer")->model.runtime());
-    const double found = step(*trainer, Dict(batch));
-    if (loss) *loss = found;
+    check(given(trainer, "the trainer")->together([&] {
+      const double found = step(*trainer, Dict(batch));
+      if (loss) *loss = found;
+    }));
   });
 }

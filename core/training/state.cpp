@@ -98,6 +98,7 @@ class Restoration {
       }
     }
     trainer_.random_state.assign(resolve(random_key));
+    trainer_.has_joined = false;
     trainer_.position = position_;
     trainer_.updates = state_.at<int64_t>("updates");
     // A rate that a listener set holds, unless the user now asks for another.

@@ -108,6 +108,11 @@ void issue_update(const StepParts& parts, Trace& trace, StepGraph& step, Tensors
     parts.optimizer.update(step.trained[index], gradients[index], schedule.rate, schedule.number);
 }
 
+Tensor mean_gradient(const Tensor& weight, const Tensor& sum, const Tensor& terms) {
+  const ModeScope label = labelled(weight.runtime(), weight.info().name);
+  return cast(sum / cast(terms, sum.dtype()), weight.dtype());
+}
+
 }  // namespace
 
 void GradientSums::add(const Tensor& weight, const Tensor& gradient, const Tensor& terms) {
@@ -124,9 +129,9 @@ void GradientSums::add(const Tensor& weight, const Tensor& gradient, const Tenso
 Tensors GradientSums::take_means(const Tensor& terms) const {
   Tensors means;
   for (const Tensor& weight : weights_) {
-    const ModeScope label = labelled(weight.runtime(), weight.info().name);
     const Tensor& sum = sums_.at(weight.get());
-    means.push_back(cast(sum / cast(terms, sum.dtype()), weight.dtype()));
+    means.push_back(mean_gradient(weight, sum, terms));
+    const ModeScope label = labelled(weight.runtime(), weight.info().name);
     sum.assign(zeros_like(sum));
   }
   return means;
@@ -178,19 +183,27 @@ StepGraph build_step(const StepParts& parts, const Batch& example, const Graph& 
   std::erase_if(gradients, [](const Tensor& gradient) { return !gradient; });
   expect_weights(gradients);
 
-  if (parts.sums) {
-    trace.output("terms", values[1]);
+  if (parts.sums || parts.buckets) trace.output("terms", values[1]);
+  if (parts.buckets) {
+    // Another path, here or on another rank, may train any weight.
+    if (!parts.buckets->is_laid_out())
+      parts.buckets->lay_out(model,
+                             is_one_of_several ? parts.optimizer.trainable(model) : step.trained);
+    step.graph =
+        parts.buckets->finish_trace(trace, step.trained, gradients, values[1], step.deliveries);
+  } else if (parts.sums) {
     for (size_t index = 0; index < gradients.size(); ++index)
       parts.sums->add(step.trained[index], gradients[index], values[1]);
+    step.graph = trace.finish();
   } else {
     issue_update(parts, trace, step, std::move(gradients), schedule);
+    step.graph = trace.finish();
   }
-  step.graph = trace.finish();
   step.graph.metadata().set("source", model.source());
   return step;
 }
 
-StepGraph build_update(const StepParts& parts) {
+StepGraph build_update(const StepParts& parts, const Tensors& weights) {
   const RuntimeRef runtime = parts.model.runtime();
   const ModeScope plain(runtime, sized<tn_mode>());
   Trace trace(runtime);
@@ -198,8 +211,11 @@ StepGraph build_update(const StepParts& parts) {
   const ScheduleInputs schedule(trace, runtime);
 
   StepGraph step;
-  step.trained = parts.sums->weights();
-  issue_update(parts, trace, step, parts.sums->take_means(terms), schedule);
+  step.trained = weights;
+  Tensors means = parts.buckets ? parts.buckets->sums_of(weights) : parts.sums->take_means(terms);
+  for (size_t index = 0; parts.buckets && index < means.size(); ++index)
+    means[index] = mean_gradient(weights[index], trace.input("", means[index]), terms);
+  issue_update(parts, trace, step, std::move(means), schedule);
   step.graph = trace.finish();
   step.graph.metadata().set("source", parts.model.source());
   return step;

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "training/identity.hpp"
 #include "training/trainer.hpp"
 
 namespace tenon::core {
@@ -9,16 +10,22 @@ namespace {
 
 constexpr size_t most_prepared = 64;
 
-/// Tells the listeners of what a step's observations show.
+/// Passes what a step's observations show to the listeners, or to the buckets.
 struct Observer {
   const Listeners& listeners;
   const StepGraph& step;
   tn_training_event event;
+  GradientBuckets* buckets;
+  bool is_last_batch;
 
   static tn_error* observe(void* context, int64_t point, tn_tensor* const* tensors,
                            uint64_t count) {
     return guard([&] {
       Observer& self = *static_cast<Observer*>(context);
+      if (GradientBuckets::is_delivery(point)) {
+        return self.buckets->deliver(point, self.step.deliveries, borrow(tensors, count),
+                                     self.is_last_batch);
+      }
       const auto& names = point == TN_ON_FORWARD ? self.step.activations : self.step.gradients;
       Dict named;
       for (uint64_t index = 0; index < count; ++index)
@@ -30,6 +37,11 @@ struct Observer {
   }
 };
 
+void check_loss(double loss, const tn_training_event& event) {
+  require(std::isfinite(loss), "the loss is ", loss, " at iteration ", event.iteration,
+          "; look for such values in the data, or try a lower learning rate");
+}
+
 }  // namespace
 
 Stepper::Stepper(tn_trainer& trainer, Objective objective)
@@ -39,7 +51,9 @@ Stepper::Stepper(tn_trainer& trainer, Objective objective)
             nullptr,      0},
       rate_(Tensor::empty(trainer.model.runtime(), DType::float32, {})),
       number_(Tensor::empty(trainer.model.runtime(), DType::int64, {})),
-      terms_(Tensor::empty(trainer.model.runtime(), DType::float32, {})) {}
+      terms_(Tensor::empty(trainer.model.runtime(), DType::float32, {})) {
+  if (trainer.team) replica_.emplace(trainer);
+}
 
 bool Stepper::accumulates() const { return trainer_.settings.accumulate > 1; }
 
@@ -50,12 +64,20 @@ StepParts Stepper::parts() {
           trainer_.listeners,
           trainer_.collector,
           mode_,
-          accumulates() ? &sums_ : nullptr};
+          accumulates() && !replica_ ? &sums_ : nullptr, buckets()};
 }
 
-Tensors Stepper::inputs_for(const Batch& batch) const {
+Tensors Stepper::inputs_for(const StepGraph& step, const Batch& batch) const {
   Tensors inputs = flatten(batch);
   inputs.insert(inputs.end(), {rate_, number_});
+  if (replica_ && accumulates())
+    std::ranges::move(replica_->buckets().sums_of(step.trained), std::back_inserter(inputs));
+  return inputs;
+}
+
+Tensors Stepper::update_inputs(const Tensors& weights) const {
+  Tensors inputs{terms_, rate_, number_};
+  if (replica_) std::ranges::move(replica_->buckets().sums_of(weights), std::back_inserter(inputs));
   return inputs;
 }
 
@@ -63,6 +85,7 @@ Paths& Stepper::paths() {
   // A listener that was added since may want to see more.
   if (!paths_ || listener_count_ != trainer_.listeners.size()) {
     listener_count_ = trainer_.listeners.size();
+    updates_.clear();
     paths_.emplace(with_step_outputs(parts()), mode_, *trainer_.executor.get(),
                    Cutter::Extent::needed);
   }
@@ -82,43 +105,75 @@ std::shared_ptr<const Stepper::Prepared> Stepper::prepare(const Batch& example) 
   prepared.path = path;
   prepared.step = build_step(parts(), example, path, !paths().askers().empty());
   prepared.program = LoadedProgram(*trainer_.executor.get(), prepared.step.graph);
-  prepared.program.plan(inputs_for(example));
-  if (accumulates()) {
-    update_.step = build_update(parts());
-    update_.program = LoadedProgram(*trainer_.executor.get(), update_.step.graph);
-    update_.program.plan(Tensors{terms_, rate_, number_});
+  prepared.program.plan(inputs_for(prepared.step, example));
+  if (replica_) {
+    update_of(replica_->buckets().in_order(prepared.step.trained));
+  } else if (accumulates()) {
+    update_of(sums_.weights());
   }
   return prepared_[key] = std::make_shared<Prepared>(std::move(prepared));
 }
 
+const Stepper::Prepared& Stepper::update_of(const Tensors& weights) {
+  const std::vector<const tn_tensor*> key(handles(weights), handles(weights) + weights.size());
+  if (const auto found = updates_.find(key); found != updates_.end()) return found->second;
+  // Sums only gain weights, so an earlier update from them has no more use.
+  if (!replica_ || updates_.size() == most_prepared) updates_.clear();
+
+  Prepared update;
+  update.step = build_update(parts(), weights);
+  update.program = LoadedProgram(*trainer_.executor.get(), update.step.graph);
+  update.program.plan(update_inputs(weights));
+  return updates_.emplace(key, std::move(update)).first->second;
+}
+
+void Stepper::join() {
+  if (!replica_) return;
+  expect_same_job(trainer_);
+  trainer_.team->expect_same("loss", fingerprint_of_text(objective_.loss()));
+  replica_->join();
+  trainer_.has_joined = true;
+}
+
 Tensors Stepper::perform(const Prepared& prepared, const Tensors& inputs,
-                         const tn_training_event& event) {
+                         const tn_training_event& event, bool is_last) {
   *rate_.mutable_data<float>() = static_cast<float>(event.learning_rate);
   *number_.mutable_data<int64_t>() = trainer_.updates + 1;
-  Observer observer{trainer_.listeners, prepared.step, event};
+  Observer observer{trainer_.listeners, prepared.step, event, buckets(), is_last};
   return prepared.program.run(inputs, Observer::observe, &observer);
 }
 
-void Stepper::run(const Prepared& prepared, const Batch& batch, const tn_training_event& event) {
-  const Tensors outputs = perform(prepared, inputs_for(batch), event);
+void Stepper::run(const Prepared& prepared, const Batch& batch, const tn_training_event& event,
+                  bool is_last) {
+  if (replica_) replica_->begin_batch(prepared.step.graph, prepared.step.trained);
+  const Tensors outputs = perform(prepared, inputs_for(prepared.step, batch), event, is_last);
   latest_loss_ = outputs[0].item();
-  require(std::isfinite(latest_loss_), "the loss is ", latest_loss_, " at iteration ",
-          event.iteration, "; look for such values in the data, or try a lower learning rate");
-  const double terms = accumulates() ? outputs[1].item() : 1;
-  loss_sum_ += latest_loss_ * terms;
-  term_count_ += terms;
-  rows_ += event.rows;
+  // Ranks judge the total, so that none takes it for the loss of another.
+  if (!replica_) check_loss(latest_loss_, event);
+  const double terms = outputs.size() > 1 ? outputs[1].item() : 1;
+  totals_.loss_sum += latest_loss_ * terms;
+  totals_.terms += terms;
+  totals_.rows += event.rows;
   ++batches_;
 }
 
+void Stepper::abandon_step() {
+  if (replica_) replica_->abandon_step();
+}
+
 void Stepper::finish_step(tn_training_event& event) {
-  const double terms = std::max(std::exchange(term_count_, 0), 1.0);
-  event.loss = std::exchange(loss_sum_, 0) / terms;
-  event.rows = std::exchange(rows_, 0);
+  Replica::Totals totals = std::exchange(totals_, {});
   batches_ = 0;
-  if (accumulates()) {
+  totals.rate = event.learning_rate;
+  const Tensors summed = replica_ ? replica_->end_step(totals) : sums_.weights();
+  const double terms = std::max(totals.terms, 1.0);
+  event.loss = totals.loss_sum / terms;
+  event.rows = totals.rows;
+  event.learning_rate = totals.rate;
+  check_loss(event.loss, event);
+  if (replica_ || accumulates()) {
     *terms_.mutable_data<float>() = static_cast<float>(terms);
-    perform(update_, {terms_, rate_, number_}, event);
+    perform(update_of(summed), update_inputs(summed), event);
   }
   ++trainer_.updates;
 

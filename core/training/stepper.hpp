@@ -5,6 +5,7 @@
 #include <map>
 
 #include "graph/paths.hpp"
+#include "training/replica.hpp"
 #include "training/step.hpp"
 
 namespace tenon::core {
@@ -31,18 +32,26 @@ class Stepper {
 
   /// The executor's, as things stand now.
   Dict report(const Prepared& prepared, const Batch& example) const {
-    return prepared.program.plan(inputs_for(example));
+    return prepared.program.plan(inputs_for(prepared.step, example));
   }
 
   /// Where the first step's time counts from.
   void start_clock() { last_step_ended_ = Clock::now(); }
 
-  /// Takes in one batch of a step, of the event's rows and at its learning rate.
-  void run(const Prepared& prepared, const Batch& batch, const tn_training_event& event);
+  /// In a team, a collective: takes over rank 0's state. A step must have been prepared.
+  void join();
+
+  /// Takes in one batch of a step, or this rank's part of it: of the event's rows, and at its
+  /// learning rate. `is_last` says that the step has no other to come.
+  void run(const Prepared& prepared, const Batch& batch, const tn_training_event& event,
+           bool is_last);
   int64_t batches_in_step() const { return batches_; }
   double latest_loss() const { return latest_loss_; }
-  /// After the step's last batch. Fills in the event's rows, loss and time, and tells of it.
+  /// After the step's last batch; in a team, a collective. Fills in the event's rows, loss and
+  /// time, and tells of it.
   void finish_step(tn_training_event& event);
+  /// In a team, after a failure: returns to the state after the last whole step.
+  void abandon_step();
 
   /// Beside the optimizer's.
   uint64_t state_bytes() const { return sums_.bytes(); }
@@ -51,10 +60,14 @@ class Stepper {
   using Clock = std::chrono::steady_clock;
 
   bool accumulates() const;
+  GradientBuckets* buckets() { return replica_ ? &replica_->buckets() : nullptr; }
   StepParts parts();
   Paths& paths();
-  Tensors inputs_for(const Batch& batch) const;
-  Tensors perform(const Prepared& prepared, const Tensors& inputs, const tn_training_event& event);
+  Tensors inputs_for(const StepGraph& step, const Batch& batch) const;
+  Tensors update_inputs(const Tensors& weights) const;
+  const Prepared& update_of(const Tensors& weights);
+  Tensors perform(const Prepared& prepared, const Tensors& inputs, const tn_training_event& event,
+                  bool is_last = false);
 
   tn_trainer& trainer_;
   Objective objective_;
@@ -64,13 +77,13 @@ class Stepper {
   size_t listener_count_ = 0;  ///< when the paths were begun
   std::map<std::string, std::shared_ptr<const Prepared>> prepared_;
   GradientSums sums_;
-  Prepared update_;  ///< from the sums
+  std::optional<Replica> replica_;
+  /// From the sums or the buckets, by the weights that they change.
+  std::map<std::vector<const tn_tensor*>, Prepared> updates_;
   // Of the step in hand.
   int64_t batches_ = 0;
-  int64_t rows_ = 0;
   double latest_loss_ = 0;
-  double loss_sum_ = 0;
-  double term_count_ = 0;
+  Replica::Totals totals_;
   Clock::time_point last_step_ended_ = Clock::now();
 };
 

@@ -36,26 +36,36 @@ tn_error* tn_trainer_add_listener(tn_trainer* trainer, const char* name,
   });
 }
 
-tn_error* tn_trainer_set_communicator(tn_trainer* /*trainer*/,
-                                      const tn_communicator* /*communicator*/) {
-  return tn_error_create(TN_UNSUPPORTED, "the trainer cannot work with a communicator");
+tn_error* tn_trainer_set_communicator(tn_trainer* trainer, const tn_communicator* communicator) {
+  return guard([&] {
+    const RuntimeRef runtime = given(trainer, "the trainer")->model.runtime();
+    require(!trainer->team, "the trainer has a communicator already");
+    require(!trainer->own_batches && !trainer->is_under_way,
+            "a trainer gets its communicator before it trains");
+    const OutsideWorkspaces outside(runtime);
+    trainer->team.emplace(runtime, communicator, trainer->settings.rank_timeout,
+                          trainer->cancellation);
+  });
 }
 
 tn_error* tn_trainer_fit(tn_trainer* trainer, const tn_dataset* data, const tn_dataset* held_out) {
   return guard([&] {
-    const OutsideWorkspaces outside(given(trainer, "the trainer")->model.runtime());
-    Fit(*trainer, data, held_out).run();
+    check(given(trainer, "the trainer")->together([&] { Fit(*trainer, data, held_out).run(); }));
   });
 }
 
 tn_error* tn_trainer_evaluate(tn_trainer* trainer, const tn_dataset* data, tn_dict** figures) {
   return guard([&] {
-    given(figures, "the result");
-    const OutsideWorkspaces outside(given(trainer, "the trainer")->model.runtime());
-    Evaluation evaluation(trainer->model, trainer->settings, *trainer->executor.get(),
-                          BatchReader(data, trainer->model));
-    evaluation.check_budget(trainer->model);
-    *figures = evaluation.run(trainer->cancellation).hand_over();
+    check(given(trainer, "the trainer")->together([&] {
+      given(figures, "the result");
+      Evaluation evaluation(*trainer, BatchReader(data, trainer->model));
+      evaluation.check_budget(trainer->model);
+      if (trainer->team) {
+        expect_same_job(*trainer);
+        trainer->team->expect_same("data", evaluation.row_count());
+      }
+      *figures = evaluation.run().hand_over();
+    }));
   });
 }
 

@@ -31,6 +31,7 @@ struct tn_trainer {
   tenon::core::Optimizer optimizer{model, settings};
   tenon::core::Listeners listeners;
   tenon::core::Cancellation cancellation;
+  std::optional<tenon::core::Team> team;  ///< with a communicator
   double rate;
   bool stop = false;
   int64_t updates = 0;  ///< over all calls of fit and step, which go on from one another
@@ -40,4 +41,16 @@ struct tn_trainer {
   std::optional<int64_t> data;                      ///< during a call of fit
   bool is_under_way = false;                        ///< a call of fit is past TN_ON_TRAINING_START
   std::optional<tenon::core::Stepper> own_batches;  ///< for tn_trainer_step()
+  bool has_joined = false;  ///< it has taken over rank 0's state, and not been restored since
+
+  /// Runs the body of a call that all ranks make, so that its failure becomes theirs.
+  template <class Body>
+  tn_error* together(Body body) noexcept {
+    tn_error* error = tenon::guard([&] {
+      const tenon::OutsideWorkspaces outside(model.runtime());
+      body();
+    });
+    if (error && team) team->abort(error);
+    return error;
+  }
 };
