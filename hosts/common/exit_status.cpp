@@ -28,6 +28,8 @@ int exit_status_of(std::string_view program, const std::function<void()>& body) 
   try {
     body();
     return std::cout.flush() ? 0 : report("cannot write to standard output", 1);
+  } catch (const ReportedElsewhere& failure) {
+    return status_of(failure.code);
   } catch (const UsageError& error) {
     return report(error.what(), 2);
   } catch (const Error& error) {

@@ -78,6 +78,16 @@ const FlagGroup checkpoint_flags{
                "Goes on from the newest whole one, or starts if there is none"),
     }};
 
+const FlagGroup rank_flags{
+    "Several processes (with --communicator; --batch-size is that of all together)",
+    {
+        setting("bucket-size", "SIZE", "bucket_size", "Gradients are summed in such lots (8MiB)"),
+        setting("rank-timeout", "SECONDS", "rank_timeout",
+                "A rank that keeps the others waiting this long is lost (600)"),
+    }};
+
+const FlagGroup planning_flags{"Planning", {{"ranks", "N", "Plans for one of N processes"}}};
+
 const FlagGroup run_flags{
     "Running",
     {
@@ -127,6 +137,7 @@ const FlagGroup runtime_flags{
         allocator_flag,
         executor_flag,
         option("collector", "SPEC", "collector", "Finds gradients"),
+        {"communicator", "SPEC", "Shares out train or evaluate among processes, as mpi does"},
         importer_flag,
         {"dataset", "SPEC", "Reads and prepares the data, as in images:size=224,mean=0.5"},
         {"listener", "SPEC", "Hears of each step, as in sleepy:iteration=500; repeats"},

@@ -10,6 +10,8 @@ extern const FlagGroup loss_flags;
 extern const FlagGroup training_flags;
 extern const FlagGroup tuning_flags;
 extern const FlagGroup checkpoint_flags;
+extern const FlagGroup rank_flags;
+extern const FlagGroup planning_flags;
 extern const FlagGroup run_flags;
 extern const FlagGroup result_flags;
 extern const FlagGroup execution_flags;

@@ -17,14 +17,6 @@ std::pair<std::string, std::string> split_input(const std::string& text) {
   return {text.substr(0, equals), text.substr(equals + 1)};
 }
 
-Tensor first_rows(const Tensor& tensor, int64_t rows) {
-  if (tensor.rank() == 0 || tensor.dim(0) <= rows) return tensor;
-  Shape shape = tensor.shape();
-  shape[0] = rows;
-  return Tensor::view(tensor.buffer(), tensor.info().byte_offset, tensor.dtype(), shape,
-                      to_shape(tensor.strides()));
-}
-
 bool is_image(const std::string& path) {
   return has_ending(path, {".jpg", ".jpeg", ".jfif", ".png"});
 }
@@ -39,7 +31,7 @@ std::vector<std::string> images_under(const std::string& folder) {
       files.push_back(entry->path());
     }
   }
-  require(!files.empty(), folder, " holds no .jpg, .jpeg or .png file");
+  require(!files.empty(), folder, " holds no .jpg, .jpeg, .jfif or .png file");
   std::ranges::sort(files);
   return files;
 }
@@ -70,19 +62,25 @@ std::vector<std::string> image_files(const Arguments& arguments) {
 Dict read_inputs(const Arguments& arguments, const std::vector<std::string>& texts,
                  const Graph& model) {
   const int64_t rows = arguments.count("rows", INT64_MAX);
+  const auto is_weight = [&](const std::string& key) {
+    const ValueId named = model.find(key);
+    return named != TN_NONE && model.value(named)->tensor;
+  };
   Dict inputs;
   for (const std::string& text : texts) {
     const auto [name, path] = split_input(text);
-    const Dict found = read_tensors(model.runtime(), path, name, arguments.text("dataset"), model);
+    const auto read = [&, &path = path](const std::string& key) {
+      return read_tensors(model.runtime(), path, key, arguments.text("dataset"), model,
+                          is_weight(key) ? INT64_MAX : rows);
+    };
+    const Dict found = read(name);
     for (const std::string& key : found.keys()) {
       if (inputs.has(key.c_str())) {
         throw UsageError(key.empty() ? "several inputs have no name; give each as --input NAME=FILE"
                                      : cat("the input ", quote(key), " is given twice"));
       }
-      const ValueId named = model.find(key);
-      const bool is_weight = named != TN_NONE && model.value(named)->tensor;
-      inputs.set(key.c_str(),
-                 first_rows(found.at<Tensor>(key.c_str()), is_weight ? INT64_MAX : rows));
+      const bool was_cut = rows < INT64_MAX && key != name && is_weight(key);
+      inputs.set(key.c_str(), (was_cut ? read(key) : found).at<Tensor>(key.c_str()));
     }
   }
   return inputs;

@@ -77,6 +77,11 @@ void add_plan(Findings& found, std::string planned, Plan&& plan) {
   found.planned = std::move(planned);
   try {
     found.plan = plan();
+    // Loading may have taken more than running will.
+    if (found.plan.has("minimum_bytes")) {
+      found.plan.set("minimum_bytes", std::max(found.plan.at<uint64_t>("minimum_bytes"),
+                                               found.model.runtime().memory_usage().peak));
+    }
   } catch (const Error& error) {
     found.refusal = error;
   }
@@ -235,47 +240,26 @@ void print_as_text(const Findings& found) {
   print_section("Plan for " + found.planned, plan_rows(found));
 }
 
-/// Only fit() takes held-out data. Under memory_survey it runs nothing, and states what it needs.
-void add_held_out(Dict& plan, const Trainer& trainer, const Dataset& data,
-                  const Dataset& held_out) {
-  try {
-    trainer.fit(data, &held_out);
-  } catch (const Error& error) {
-    const std::string message = error.what();
-    const std::string words = "needs at least ";
-    const size_t at = message.find(words);
-    if (at == std::string::npos) throw;
-    const int64_t more =
-        std::stoll(message.substr(at + words.size())) - plan.at<int64_t>("minimum_bytes", 0);
-    for (const char* key : {"memory_bytes", "unlimited_bytes", "minimum_bytes"}) {
-      if (plan.has(key)) plan.set(key, plan.at<int64_t>(key) + more);
-    }
-    auto budgets = plan.at<Shape>("budgets", {});
-    for (int64_t& budget : budgets) budget += more;
-    plan.set("budgets", budgets);
-  }
-}
-
-Findings inspect_training(const Arguments& arguments) {
-  const Job job(arguments, "inspect");
-  const std::optional<Dataset> held_out = open_held_out(arguments, job.runtime);
-  Findings found = survey(job.model);
-  add_plan(found, "a training step", [&] {
-    const Trainer trainer(job.model, job.settings);
-    // A listener may split the step, which takes more memory. Making `metrics` would empty its
-    // file.
-    for (const std::string& spec : arguments.all("listener")) {
-      if (spec_name(spec) != "metrics") trainer.add_listener(spec);
-    }
-    Dict plan = trainer.plan(job.data);
-    if (held_out) add_held_out(plan, trainer, job.data, *held_out);
-    return plan;
+Findings inspect_training(Arguments arguments) {
+  // It plans for a rank without joining any.
+  if (arguments.has("communicator") && !arguments.has("ranks"))
+    arguments.flags.push_back({"ranks", "1", TN_ORIGIN_CALL});
+  Findings found;
+  with_job(arguments, "inspect", [&](const Job& job) {
+    const std::optional<Dataset> held_out = open_held_out(arguments, job.runtime);
+    found = survey(job.model);
+    add_plan(found, "a training step", [&] {
+      const Trainer trainer = job.rank.trainer_for(job.model, job.settings);
+      // A listener may split the step, which takes more memory.
+      for (const std::string& spec : arguments.all("listener")) trainer.add_listener(spec);
+      return trainer.plan(job.data, held_out ? &*held_out : nullptr);
+    });
   });
   return found;
 }
 
 Findings inspect_inference(const Arguments& arguments) {
-  for (const FlagGroup* group : {&loss_flags, &training_flags, &tuning_flags}) {
+  for (const FlagGroup* group : {&loss_flags, &training_flags, &tuning_flags, &rank_flags, &planning_flags}) {
     for (const Flag& flag : group->flags) {
       if (arguments.has(flag.name)) arguments.need("data", cat("--", flag.name));
     }

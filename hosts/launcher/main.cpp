@@ -10,6 +10,7 @@
 #include "common/exit_status.hpp"
 #include "common/interrupts.hpp"
 #include "flags.hpp"
+#include "rank.hpp"
 #include "text_table.hpp"
 
 namespace tenon::launcher {
@@ -21,7 +22,7 @@ std::vector<Command> commands() {
        "MODEL --data FILE",
        "Trains or fine-tunes a model",
        "tenon train model.onnx --data train.npz --epochs 3 --save tuned.onnx",
-       {&data_flags, &loss_flags, &training_flags, &tuning_flags, &checkpoint_flags,
+       {&data_flags, &loss_flags, &training_flags, &tuning_flags, &checkpoint_flags, &rank_flags,
         &execution_flags, &runtime_flags, &general_flags},
        train},
       {"run",
@@ -34,13 +35,13 @@ std::vector<Command> commands() {
        "MODEL --data FILE",
        "Measures a model's loss, and its accuracy or error",
        "tenon evaluate tuned.onnx --data test.npz",
-       {&data_flags, &loss_flags, &report_flags, &execution_flags, &runtime_flags, &general_flags},
+       {&data_flags, &loss_flags, &rank_flags, &report_flags, &execution_flags, &runtime_flags, &general_flags},
        evaluate},
       {"inspect",
        "MODEL",
        "Shows a model's inputs, ops and memory, and what would train",
        "tenon inspect model.onnx --data train.npz --batch-size 64",
-       {&data_flags, &loss_flags, &training_flags, &tuning_flags, &checkpoint_flags, &report_flags,
+       {&data_flags, &loss_flags, &training_flags, &tuning_flags, &checkpoint_flags, &rank_flags, &planning_flags, &report_flags,
         &execution_flags, &runtime_flags, &general_flags},
        inspect},
       {"convert",
@@ -86,7 +87,9 @@ bool says(const Error& error, std::string_view words) {
 
 /// Starts the command again as a survey, which ends before the first step. Returns unless that
 /// finds the budget too small.
-void refuse_with_a_figure(const Command& command, Arguments arguments) {
+void refuse_with_a_figure(const Command& command, Arguments arguments, const Error& cause) {
+  if (const auto* job = dynamic_cast<const JobError*>(&cause))
+    arguments.flags.push_back({"ranks", cat(job->ranks), TN_ORIGIN_CALL});
   std::erase_if(arguments.flags, [](const Argument& argument) {
     return argument.flag == "metrics" || argument.flag == "profile";
   });
@@ -105,7 +108,7 @@ void perform(const Command& command, const Arguments& arguments) {
   } catch (const Error& error) {
     // Loading alone may overrun a budget, before anything is planned.
     if (says(error, "memory budget") && !says(error, "needs at least"))
-      refuse_with_a_figure(command, arguments);
+      refuse_with_a_figure(command, arguments, error);
     throw;
   }
 }

@@ -42,14 +42,46 @@ Dict run_repeatedly(const Session& session, const Dict& inputs, const RunRequest
   return outputs;
 }
 
+/// That of `count` images' outputs, from one's.
+Shape gathered_shape(Shape shape, int64_t count) {
+  if (shape.empty() || shape[0] != 1) shape.insert(shape.begin(), 1);
+  shape[0] = count;
+  return shape;
+}
+
+/// Room for the outputs of all images, taken before the first run so that its plan counts it.
+/// Nothing if only a run can tell their shapes.
+Dict room_for_outputs(const Graph& model, const Arguments& arguments, const Dict& image, int64_t count) {
+  std::vector<std::string> names = model.output_names();
+  for (const std::string& name : arguments.all("fetch")) {
+    if (std::ranges::count(names, name) == 0) names.push_back(name);
+  }
+  Graph shaped;
+  try {
+    shaped = model.select(names).specialize(Tensors{image.at<Tensor>(image.entry(0).key)});
+  } catch (const Error& error) {
+    if (error.code() != TN_INVALID && error.code() != TN_UNSUPPORTED) throw;
+    return {};
+  }
+  Dict all;
+  for (size_t index = 0; index < shaped.outputs().size(); ++index) {
+    const Value output = shaped.value(shaped.outputs()[index]);
+    all.set(shaped.info().output_names[index],
+            Tensor::empty(model.runtime(), output.dtype(),
+                          gathered_shape(to_shape(output.shape()), count)));
+  }
+  return all;
+}
+
 /// Copies one image's outputs to their place among those of `count` images.
-void gather(const Dict& outputs, int64_t index, int64_t count, Dict& all) {
+void gather(const Dict& outputs, int64_t index, int64_t count, const Dict& room, Dict& all) {
   for (const std::string& name : outputs.keys()) {
     const auto part = outputs.at<Tensor>(name.c_str());
-    Shape shape = part.shape();
-    if (shape.empty() || shape[0] != 1) shape.insert(shape.begin(), 1);
-    shape[0] = count;
-    if (index == 0) all.set(name.c_str(), Tensor::empty(part.runtime(), part.dtype(), shape));
+    const Shape shape = gathered_shape(part.shape(), count);
+    if (index == 0) {
+      const Tensor kept = room.at(name.c_str(), Tensor());
+      all.set(name.c_str(), kept ? kept : Tensor::empty(part.runtime(), part.dtype(), shape));
+    }
     const auto whole = all.at<Tensor>(name.c_str());
     require(whole.shape() == shape, quote(name),
             " has another shape for each image; give one at a time");
@@ -104,13 +136,24 @@ void run(const Arguments& arguments) {
 
   const InterruptScope running;
   Dict outputs = is_series ? Dict() : run_repeatedly(*session, inputs, request, times, audience);
-  for (int64_t index = 0; is_series && index < std::ssize(files); ++index) {
-    if (index > 0) {
-      inputs = {};
-      inputs = read_inputs(arguments, {files[index]}, model);
+  Dict room = is_series ? room_for_outputs(selected, arguments, inputs, std::ssize(files)) : Dict();
+  const auto read_image = [&](const std::string& file) {
+    inputs = {};
+    try {
+      inputs = read_inputs(arguments, {file}, model);
+    } catch (const Error& error) {
+      if (error.code() != TN_OUT_OF_MEMORY) throw;
+      // Decoding gets the memory that the runs had.
+      session.emplace(selected, SessionConfig{.settings = settings});
+      inputs = read_inputs(arguments, {file}, model);
     }
+  };
+  // A survey ends at the first run, and must have met the largest image by then.
+  if (is_series && runtime.option("memory_survey").as_int) std::ranges::for_each(files, read_image);
+  for (int64_t index = 0; is_series && index < std::ssize(files); ++index) {
+    if (index > 0) read_image(files[index]);
     gather(run_repeatedly(*session, inputs, request, times, audience), index, std::ssize(files),
-           outputs);
+ std::exchange(room, {}), outputs);
   }
   if (!audience.empty()) audience.tell_end(session->plan(inputs));
   if (request.timings) std::cerr << timings.table();

@@ -11,6 +11,10 @@ namespace {
 void check_specs(RuntimeRef runtime, const Arguments& arguments) {
   for (const std::string& spec : arguments.all("listener"))
     check(tn_check_spec(runtime.get(), TN_LISTENER_INTERFACE, spec.c_str()));
+  if (arguments.has("communicator")) {
+    check(tn_check_spec(runtime.get(), TN_COMMUNICATOR_INTERFACE,
+                        arguments.text("communicator").c_str()));
+  }
   // Making a format touches no file, and lets it refuse a value that only it can judge.
   if (arguments.has("dataset")) {
     runtime.create<tn_dataset_format>(TN_DATASET_INTERFACE, arguments.text("dataset"));
@@ -39,7 +43,7 @@ Dict settings_of(const Arguments& arguments, std::string_view command) {
     throw UsageError("give --eval-data or --eval-split, not both");
   }
   Dict settings;
-  for (const FlagGroup* group : {&data_flags, &loss_flags, &training_flags}) {
+  for (const FlagGroup* group : {&data_flags, &loss_flags, &training_flags, &rank_flags}) {
     for (const Flag& flag : group->flags) {
       if (!flag.setting || !arguments.has(flag.name)) continue;
       const char* switched = std::string_view(flag.name).starts_with("no-") ? "0" : "1";
@@ -124,10 +128,17 @@ std::optional<Dataset> open_held_out(const Arguments& arguments, RuntimeRef runt
                  arguments.text("dataset"));
 }
 
-Job::Job(const Arguments& arguments, std::string_view command)
-    : settings(settings_of(arguments, command)),
-      runtime(start_runtime(arguments)),
-      data(runtime, arguments.text("data"), arguments.text("labels"), data_format(arguments)),
-      model(model_for(arguments, runtime, data)) {}
+void with_job(const Arguments& arguments, std::string_view command,
+              const std::function<void(const Job&)>& body) {
+  const Dict settings = settings_of(arguments, command);
+  const std::string format = data_format(arguments);
+  const Runtime runtime = start_runtime(arguments);
+  const Rank rank(arguments, runtime);
+  rank.perform([&] {
+    Dataset data(runtime, arguments.text("data"), arguments.text("labels"), format);
+    const Graph model = model_for(arguments, runtime, data);
+    body({settings, runtime, rank, std::move(data), model});
+  });
+}
 
 }  // namespace tenon::launcher

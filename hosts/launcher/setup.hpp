@@ -6,6 +6,7 @@
 #include <tenon/trainer.hpp>
 
 #include "common/startup.hpp"
+#include "rank.hpp"
 
 namespace tenon::launcher {
 
@@ -27,13 +28,15 @@ std::optional<Dataset> open_held_out(const Arguments& arguments, RuntimeRef runt
 
 /// What training, evaluating and planning all start from.
 struct Job {
-  /// `command` is named if --data is missing.
-  Job(const Arguments& arguments, std::string_view command);
-
   Dict settings;
   Runtime runtime;
+  const Rank& rank;
   Dataset data;
   Graph model;
 };
+
+/// Runs `body` as this process's part of a command, which is named if --data is missing.
+void with_job(const Arguments& arguments, std::string_view command,
+              const std::function<void(const Job&)>& body);
 
 }  // namespace tenon::launcher

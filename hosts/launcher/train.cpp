@@ -67,20 +67,18 @@ void check_flags(const Arguments& arguments) {
   }
 }
 
-}  // namespace
-
-void train(const Arguments& arguments) {
-  check_flags(arguments);
-  const Job job(arguments, "train");
+void train_job(const Arguments& arguments, const Job& job) {
+  const bool saves = arguments.has("save") && job.rank.is_first();
   const std::optional<Dataset> held_out = open_held_out(arguments, job.runtime);
-  if (arguments.has("save")) check_save(job.model, arguments.text("save"));
+  if (saves) check_save(job.model, arguments.text("save"));
 
   Dict outcome;
-  std::optional<Trainer> trainer(std::in_place, job.model, job.settings);
-  for (const std::string& spec : with_default_listeners(listener_specs(arguments), job.runtime)) {
-    trainer->add_listener(spec);
+  std::optional<Trainer> trainer = job.rank.trainer_for(job.model, job.settings);
+  if (job.rank.is_first()) {
+    for (const std::string& spec : with_default_listeners(listener_specs(arguments), job.runtime))
+      trainer->add_listener(spec);
+    trainer->add_listener("outcome", Listener::to_c(std::make_unique<Outcome>(outcome)));
   }
-  trainer->add_listener("outcome", Listener::to_c(std::make_unique<Outcome>(outcome)));
   {
     const InterruptScope training([&] { trainer->cancel(); });
     trainer->fit(job.data, held_out ? &*held_out : nullptr);
@@ -88,12 +86,19 @@ void train(const Arguments& arguments) {
   check_interrupt();
   trainer.reset();  // saving gets the memory that the steps had
 
-  if (arguments.has("save")) {
+  if (saves) {
     const InterruptScope saving;
     save_model(job.model, arguments.text("save"));
     job.runtime.log(TN_LOG_INFO, "saved ", arguments.text("save"));
   }
-  print_figures(outcome);
+  if (job.rank.is_first()) print_figures(outcome);
+}
+
+}  // namespace
+
+void train(const Arguments& arguments) {
+  check_flags(arguments);
+  with_job(arguments, "train", [&](const Job& job) { train_job(arguments, job); });
 }
 
 }  // namespace tenon::launcher

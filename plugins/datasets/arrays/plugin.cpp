@@ -124,6 +124,11 @@ class ArrayFormat final : public DatasetFormat {
   }
 
   Dict read(const std::string& path, const std::string& name, const Graph& model) override {
+    return read_first(path, name, model, INT64_MAX);
+  }
+
+  Dict read_first(const std::string& path, const std::string& name, const Graph& model,
+                  int64_t rows) override {
     std::vector<NamedArray> arrays;
     if (name.empty()) {
       arrays = open_arrays(runtime_, path);
@@ -140,7 +145,7 @@ class ArrayFormat final : public DatasetFormat {
           model ? Preparation(array, model, key, asked_, Preparation::Rows::optional)
                 : Preparation(array);
       prepared.log(runtime_);
-      tensors.set(key.c_str(), prepared.whole(array));
+      tensors.set(key.c_str(), prepared.first_rows(runtime_, array, rows));
     }
     return tensors;
   }

@@ -209,14 +209,16 @@ void Preparation::read(Array& array, int64_t first, int64_t count, void* out) co
   }
 }
 
-Tensor Preparation::whole(Array& array) const {
-  if (!staging_) {
+Tensor Preparation::first_rows(RuntimeRef runtime, Array& array, int64_t count) const {
+  Shape shape = shape_;
+  if (!shape.empty()) shape[0] = std::min(shape[0], count);
+  if (!staging_ && shape == shape_) {
     const Tensor stored = array.whole();
     return Tensor::view(stored.buffer(), stored.info().byte_offset, dtype_, shape_,
                         row_major_strides(shape_));
   }
-  Tensor prepared = Tensor::empty(staging_.runtime(), dtype_, shape_);
-  read(array, 0, shape_.empty() ? 1 : shape_[0], prepared.mutable_data());
+  Tensor prepared = Tensor::empty(runtime, dtype_, shape);
+  read(array, 0, shape.empty() ? 1 : shape[0], prepared.mutable_data());
   return prepared;
 }
 

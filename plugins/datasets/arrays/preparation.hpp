@@ -29,7 +29,8 @@ class Preparation {
 
   /// Gives `count` rows, from `first` on.
   void read(Array& array, int64_t first, int64_t count, void* out) const;
-  Tensor whole(Array& array) const;
+  /// All of them, if it has no more.
+  Tensor first_rows(RuntimeRef runtime, Array& array, int64_t count) const;
 
  private:
   /// Steps, in elements, through a row seen as channels by pixels.

@@ -40,11 +40,12 @@ class FieldReader {
 void standardize(const Sheet& sheet, const Survey& survey, const Options& options,
                  std::span<Field> fields, FieldReader::Role role, std::span<const int64_t> rows);
 
-/// Every row's fields, each as one float. Categories are spread out only as rows are read.
+/// The rows' fields, each as one float. Categories are spread out only as rows are read.
 class Codes {
  public:
   Codes(RuntimeRef runtime, const Sheet& sheet, const Survey& survey, const Options& options,
-        Fields fields, FieldReader::Role role, std::vector<std::string>& warnings);
+        Fields fields, FieldReader::Role role, std::vector<std::string>& warnings,
+        int64_t most_rows = INT64_MAX);
 
   /// Fills a row of the batch. A gap gives zeros: the mean, or none of the categories.
   void spread(int64_t row, const Tensor& batch, int64_t place) const;

@@ -26,7 +26,12 @@ class CsvFormat final : public DatasetFormat {
   }
 
   Dict read(const std::string& path, const std::string& name, const Graph& model) override {
-    return CsvTable(runtime_, path, options_).features_for(model, name);
+    return read_first(path, name, model, INT64_MAX);
+  }
+
+  Dict read_first(const std::string& path, const std::string& name, const Graph& model,
+                  int64_t rows) override {
+    return CsvTable(runtime_, path, options_).features_for(model, name, rows);
   }
 
   void write(const std::string& path, const Dict& tensors) override {

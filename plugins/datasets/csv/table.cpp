@@ -178,7 +178,7 @@ void CsvTable::adapt(const Graph& model) {
   adapted_to_ = model;
 }
 
-void CsvTable::encode(const Graph& model, bool with_target) {
+void CsvTable::encode(const Graph& model, bool with_target, int64_t most_rows) {
   features_.reset();
   labels_.reset();
   Reading reading(*this, model, with_target, false);
@@ -198,7 +198,7 @@ void CsvTable::encode(const Graph& model, bool with_target) {
   // Rows that are read without a model were described when the file was opened.
   if (model || !with_target) describe_fields(input_for(model, reading.features, path_), reading);
   features_ = std::make_unique<Codes>(runtime_, reading.sheet, reading.survey, options_,
-                                      reading.features, Role::feature, reading.warnings);
+                                      reading.features, Role::feature, reading.warnings, most_rows);
   if (with_target) {
     labels_ = std::make_unique<Codes>(runtime_, reading.sheet, reading.survey, options_,
                                       Fields{reading.target}, Role::target, reading.warnings);
@@ -232,12 +232,13 @@ void CsvTable::read(std::span<const int64_t> rows, std::span<const Tensor> colum
   }
 }
 
-Dict CsvTable::features_for(const Graph& model, const std::string& name) {
-  encode(model, false);
+Dict CsvTable::features_for(const Graph& model, const std::string& name, int64_t most_rows) {
+  encode(model, false, most_rows);
+  const int64_t count = std::min(row_count_, most_rows);
   Shape shape = input_.shape;
-  shape.insert(shape.begin(), row_count_);
+  shape.insert(shape.begin(), count);
   const Tensor whole = Tensor::empty(runtime_, input_.dtype, shape);
-  for (int64_t row = 0; row < row_count_; ++row) features_->spread(row, whole, row);
+  for (int64_t row = 0; row < count; ++row) features_->spread(row, whole, row);
   return Dict::of((name.empty() ? input_.name : name).c_str(), whole);
 }
 

@@ -15,8 +15,8 @@ class CsvTable final : public Table {
 
   /// Says what the file holds, for a model that is yet to be sized.
   void describe_alone();
-  /// The rows' features, whole, as `model` takes them; it may be empty.
-  Dict features_for(const Graph& model, const std::string& name);
+  /// The features of the first rows, as `model` takes them; it may be empty.
+  Dict features_for(const Graph& model, const std::string& name, int64_t most_rows);
 
   void calibrate(const Graph& model, std::span<const int64_t> rows) override;
   void adapt(const Graph& model) override;
@@ -26,7 +26,7 @@ class CsvTable final : public Table {
   /// A sheet with what is known of its columns.
   struct Reading;
 
-  void encode(const Graph& model, bool with_target);
+  void encode(const Graph& model, bool with_target, int64_t most_rows = INT64_MAX);
   void describe_fields(const Column& input, const Reading& reading);
 
   RuntimeRef runtime_;

@@ -4,20 +4,51 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <filesystem>
+#include <fstream>
 #include <system_error>
 #include <tenon/error.hpp>
 
 namespace tenon::metrics {
 
-LineFile::LineFile(std::string path)
-    : path_(std::move(path)),
-      descriptor_(open(path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) {
+namespace {
+
+/// As a process that was killed may leave it.
+bool ends_within_a_line(const std::string& path) {
+  std::error_code absent;
+  if (!std::filesystem::is_regular_file(path, absent)) return false;
+  std::ifstream file(path);
+  char last = '\n';
+  file.seekg(-1, std::ios::end).get(last);
+  return last != '\n';
+}
+
+}  // namespace
+
+LineFile::LineFile(std::string path) : path_(std::move(path)) {
+  namespace fs = std::filesystem;
+  std::error_code absent;
+  const fs::file_status status = fs::status(path_, absent);
+  const fs::path place = fs::exists(status) ? fs::path(path_) : fs::path(path_).parent_path() / ".";
+  if (fs::is_directory(status)) {
+    error_ = EISDIR;
+  } else if (path_.empty() || access(place.c_str(), W_OK) != 0) {
+    error_ = path_.empty() ? ENOENT : errno;
+  }
+  check_writes();
+}
+
+void LineFile::open(bool appends) {
+  descriptor_ =
+      ::open(path_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | (appends ? O_APPEND : O_TRUNC), 0666);
   if (descriptor_ < 0) error_ = errno;
   check_writes();
+  if (appends && ends_within_a_line(path_)) pending_ = "\n";
   flusher_ = std::thread(&LineFile::flush_periodically, this);
 }
 
 LineFile::~LineFile() {
+  if (!flusher_.joinable()) return;
   {
     const std::lock_guard lock(mutex_);
     closing_ = true;

@@ -12,11 +12,15 @@ namespace tenon::metrics {
 /// lines, however long the caller stays away. Its failure is thrown by the next call.
 class LineFile {
  public:
+  /// Fails if it cannot be written, and changes nothing yet.
   explicit LineFile(std::string path);
   LineFile(const LineFile&) = delete;
   LineFile& operator=(const LineFile&) = delete;
   ~LineFile();
 
+  /// Before the first line.
+  void open(bool appends);
+  bool is_open() const { return descriptor_ >= 0; }
   /// With its line end.
   void add(std::string_view line);
   void flush();
@@ -27,7 +31,7 @@ class LineFile {
   void check_writes() const;
 
   std::string path_;
-  int descriptor_;
+  int descriptor_ = -1;
   std::mutex mutex_;  // guards all below
   std::condition_variable closing_changed_;
   bool closing_ = false;

@@ -13,6 +13,7 @@ class Metrics final : public Listener {
       : Listener(TN_ON_ITERATION | TN_ON_EVALUATION | TN_ON_TRAINING_END), file_(path(options)) {}
 
   void on_event(const tn_training_event& event) override {
+    if (!file_.is_open() && !open_at(event)) return;
     if (event.type == TN_ON_ITERATION) {
       begin("iteration");
       put("iteration", event.iteration);
@@ -35,6 +36,15 @@ class Metrics final : public Listener {
   static std::string path(const Dict& options) {
     require(options.has("file"), "the listener metrics needs a file, as in metrics:file=run.jsonl");
     return options.at<std::string>("file");
+  }
+
+ /// An earlier run's file stays until this one has something to say, and if this one goes on from
+  /// a checkpoint, its lines follow that one's.
+  bool open_at(const tn_training_event& event) {
+    const bool has_done_nothing = event.type == TN_ON_TRAINING_END && event.iteration == 0;
+    if (event.trainer && has_done_nothing && event.total_iterations > 0) return false;
+    file_.open(event.trainer && event.iteration > 0);
+    return true;
   }
 
   void begin(std::string_view event) { line_.assign(R"({"event":")").append(event) += '"'; }
@@ -72,5 +82,5 @@ class Metrics final : public Listener {
 TENON_PLUGIN("metrics", "0.1.0", registrar) {
   registrar.add<tenon::metrics::Metrics>(
       "metrics", "Writes each iteration, each evaluation and the end as a line of JSON",
-      {{"file", TN_OPTION_STRING, nullptr, "Where to write; it is replaced"}});
+      {{"file", TN_OPTION_STRING, nullptr, "Where to write; it is replaced, unless the run is resumed"}});
 }
