@@ -56,8 +56,8 @@ Fit::Fit(tn_trainer& trainer, const tn_dataset* dataset, const tn_dataset* held_
                [&] { prepare_batch(rest); });
   }
   if (team_) {
-    own_rows_ = Tensor::empty(runtime_, DType::int64,
-                              {rows_per_epoch_ / batch_size_ * part_size_ + rest});
+    own_rows_ =
+        Tensor::empty(runtime_, DType::int64, {rows_per_epoch_ / batch_size_ * part_size_ + rest});
   }
   check_labels(data_, usual().step.classes);
   require(!held_out || settings_.eval_split == 0, "give held-out data or eval_split, not both");

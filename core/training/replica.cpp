@@ -126,7 +126,8 @@ void Replica::begin_batch(const Graph& step, const Tensors& trained) {
     const auto found = numbers_.find(step.value(id)->tensor);
     if (found == numbers_.end() || statistics_before_.contains(found->second)) continue;
     const Tensor& variable = variables_[found->second];
-    if (is_floating(variable.dtype())) statistics_before_[found->second] = variable.values<double>();
+    if (is_floating(variable.dtype()))
+      statistics_before_[found->second] = variable.values<double>();
   }
 }
 

@@ -54,7 +54,8 @@ Graph with_step_outputs(const StepParts& parts);
 /// If it is one of several, it need not have a weight of its own.
 ///
 /// The graph takes the batch, the rate (float32) and the step's number (int64, from 1), and gives
-/// the loss. With sums or buckets it makes no update, and also gives the number of the loss's terms.
+/// the loss. With sums or buckets it makes no update, and also gives the number of the loss's
+/// terms.
 StepGraph build_step(const StepParts& parts, const Batch& example, const Graph& path,
                      bool is_one_of_several);
 

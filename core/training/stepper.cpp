@@ -64,7 +64,8 @@ StepParts Stepper::parts() {
           trainer_.listeners,
           trainer_.collector,
           mode_,
-          accumulates() && !replica_ ? &sums_ : nullptr, buckets()};
+          accumulates() && !replica_ ? &sums_ : nullptr,
+          buckets()};
 }
 
 Tensors Stepper::inputs_for(const StepGraph& step, const Batch& batch) const {

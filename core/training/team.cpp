@@ -31,8 +31,8 @@ Team::Team(RuntimeRef runtime, const tn_communicator* communicator, double timeo
 void Team::start(Operation operation, const Buffer& buffer, uint64_t bytes, DType dtype) {
   require(operation && communicator_.wait && communicator_.abort,
           "the communicator lacks callbacks, and serves only for planning");
-  const tn_collective collective{sizeof collective, buffer.get(), 0,      bytes / size_of(dtype),
-                                 to_c(dtype),       0,            nullptr};
+  const tn_collective collective{
+      sizeof collective, buffer.get(), 0, bytes / size_of(dtype), to_c(dtype), 0, nullptr};
   in_use_.push_back(buffer);
   check_call(operation(communicator_.state, &collective));
 }
@@ -51,8 +51,9 @@ void Team::wait() {
     if (rank() == 0 && seconds >= cancelled_seconds && cancellation_.wait(0))
       give_up({TN_CANCELLED, "cancelled"});
     if (seconds >= timeout_seconds_) {
-      give_up({TN_IO, cat("a rank is lost: rank ", rank(), " has had no answer for ",
-                          timeout_seconds_, " s; if the others are only slow, raise rank_timeout")});
+      give_up(
+          {TN_IO, cat("a rank is lost: rank ", rank(), " has had no answer for ", timeout_seconds_,
+                      " s; if the others are only slow, raise rank_timeout")});
     }
   }
 }

@@ -259,7 +259,8 @@ Findings inspect_training(Arguments arguments) {
 }
 
 Findings inspect_inference(const Arguments& arguments) {
-  for (const FlagGroup* group : {&loss_flags, &training_flags, &tuning_flags, &rank_flags, &planning_flags}) {
+  for (const FlagGroup* group :
+       {&loss_flags, &training_flags, &tuning_flags, &rank_flags, &planning_flags}) {
     for (const Flag& flag : group->flags) {
       if (arguments.has(flag.name)) arguments.need("data", cat("--", flag.name));
     }

@@ -117,6 +117,8 @@ void report(const Arguments& arguments, const Graph& model, Dict outputs,
 void run(const Arguments& arguments) {
   const int64_t times = arguments.count("repeat", 1);
   for (const char* flag : {"rows", "top"}) arguments.count(flag, 0);  // refused before any work
+  if (arguments.has("communicator"))
+    throw UsageError("--communicator is for train and evaluate; run uses one process");
   const Dict settings = output_settings(arguments);
   const Runtime runtime = start_runtime(arguments);
   const Graph model = load_model(runtime, arguments.model, arguments.text("importer"));

@@ -34,10 +34,11 @@ void Collectives::add(Kind kind, const tn_collective& collective) {
           collective.count, " elements of ", dtype, " at byte ", collective.offset,
           " do not fit a buffer of ", buffer.size(), " bytes");
   if (collective.count == 0) return;
-  queue_.push_back({kind,
-                    dtype,
-                    static_cast<int>(collective.root),
-                    {host_pointer(buffer.address()) + collective.offset, collective.count * width}});
+  queue_.push_back(
+      {kind,
+       dtype,
+       static_cast<int>(collective.root),
+       {host_pointer(buffer.address()) + collective.offset, collective.count * width}});
 }
 
 void Collectives::start_piece(const Pending& pending, size_t bytes) {

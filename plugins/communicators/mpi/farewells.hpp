@@ -32,7 +32,7 @@ class Farewells {
  private:
   struct Message {
     uint64_t finished;
-    tn_code code;  ///< 0 for no cause
+    tn_code code;     ///< 0 for no cause
     char text[2036];  ///< small enough to be sent without an answer
   };
 

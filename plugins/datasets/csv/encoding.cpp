@@ -109,10 +109,12 @@ void standardize(const Sheet& sheet, const Survey& survey, const Options& option
 }
 
 Codes::Codes(RuntimeRef runtime, const Sheet& sheet, const Survey& survey, const Options& options,
-             Fields fields, FieldReader::Role role, std::vector<std::string>& warnings, int64_t most_rows)
+             Fields fields, FieldReader::Role role, std::vector<std::string>& warnings,
+             int64_t most_rows)
     : fields_(std::move(fields)),
       width_(total_width(fields_)),
-      codes_(Buffer::allocate(runtime.host(), std::min(sheet.row_count(), most_rows) * fields_.size() * sizeof(float))) {
+      codes_(Buffer::allocate(runtime.host(), std::min(sheet.row_count(), most_rows) *
+                                                  fields_.size() * sizeof(float))) {
   std::vector<FieldReader> readers = readers_of(sheet, survey, options, fields_, role);
   sheet.for_each_row([&](int64_t index, const Record& row) {
     if (index >= most_rows) return;

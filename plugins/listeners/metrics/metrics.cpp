@@ -38,7 +38,7 @@ class Metrics final : public Listener {
     return options.at<std::string>("file");
   }
 
- /// An earlier run's file stays until this one has something to say, and if this one goes on from
+  /// An earlier run's file stays until this one has something to say, and if this one goes on from
   /// a checkpoint, its lines follow that one's.
   bool open_at(const tn_training_event& event) {
     const bool has_done_nothing = event.type == TN_ON_TRAINING_END && event.iteration == 0;
@@ -82,5 +82,6 @@ class Metrics final : public Listener {
 TENON_PLUGIN("metrics", "0.1.0", registrar) {
   registrar.add<tenon::metrics::Metrics>(
       "metrics", "Writes each iteration, each evaluation and the end as a line of JSON",
-      {{"file", TN_OPTION_STRING, nullptr, "Where to write; it is replaced, unless the run is resumed"}});
+      {{"file", TN_OPTION_STRING, nullptr,
+        "Where to write; it is replaced, unless the run is resumed"}});
 }

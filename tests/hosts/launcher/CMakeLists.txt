@@ -12,3 +12,9 @@ target_compile_definitions(launcher_test PRIVATE
   TENON_CMAKE="${CMAKE_COMMAND}"
   TENON_GENERATOR="${CMAKE_GENERATOR}"
   TENON_COMPILER="${CMAKE_CXX_COMPILER}")
+find_program(TENON_MPIRUN NAMES mpirun.openmpi orterun)
+if(TARGET communicator_mpi AND TENON_MPIRUN)
+  target_sources(launcher_test PRIVATE mpi_test.cpp)
+  set_property(SOURCE mpi_test.cpp PROPERTY COMPILE_DEFINITIONS
+    TENON_MPIRUN="${TENON_MPIRUN}")
+endif()

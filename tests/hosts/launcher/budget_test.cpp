@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "launcher.hpp"
+#include "plugins/datasets/images/image_files.hpp"
 
 namespace tenon::test {
 namespace {
@@ -62,6 +63,30 @@ TEST_F(Budgets, RunAndEvaluateHaveOneToo) {
       EXPECT_LE(peak_within(words, need), need) << words;
     }
   }
+}
+
+TEST_F(Budgets, TheFigureForManyImagesCoversAllTheirOutputsAndTheLargestOfThem) {
+  tenon("train zoo:mlp:hidden=8,classes=20000" + data + " --steps 1 --save wide.onnx");
+  std::filesystem::create_directory(dir / "photos");
+  const auto grey = [](int y, int x) { return std::vector<int>{(y + x) % 256}; };
+  for (int number = 10; number < 50; ++number)
+    dir.write(cat("photos/", number, ".png"), png({28, 28, grey}));
+  const std::string words = "run wide.onnx --input photos --output y.npy";
+  const uint64_t outputs = 40 * 20000 * sizeof(float);
+  for (const char* budget : {"1K", "2M"}) {
+    const uint64_t need = stated_need(words, budget);
+    EXPECT_GT(need, outputs);
+    EXPECT_LE(peak_within(words, need), need);
+  }
+  dir.write("photos/50.png", png({700, 700, grey}));
+  const uint64_t need = stated_need(words, "1K");
+  EXPECT_LE(peak_within(words, need), need);
+}
+
+TEST_F(Budgets, RunConvertsOnlyTheRowsThatItTakes) {
+  write("bytes.npy", Dict::of("", Tensor::filled(runtime, DType::uint8, {1 << 21, 2}, 255)));
+  tenon("run model.onnx --input bytes.npy --rows 2 --output y.npy --memory-budget 2M");
+  EXPECT_THAT(read("y.npy").values<float>(), testing::ElementsAre(1, 2, 0, 1, 2, 0));
 }
 
 TEST_F(Budgets, InspectGivesTheFreePeakTheMinimumAndTheSlowdownsBetween) {

@@ -189,6 +189,41 @@ TEST_F(Runs, AnotherModelOtherDataOrAnotherOrderIsRefused) {
   EXPECT_TRUE(refuses(Dict::of("optimizer", "sgd"), model(), rows(), "optimizer adamw"));
 }
 
+TEST_F(Runs, DataThatIsTooLargeToCompareWholeIsSampledToItsEnd) {
+  // About half of these rows fit in the sample.
+  const auto resume_on = [&](float last_rows) {
+    constexpr int64_t width = 1 << 18;
+    const Tensor x = Tensor::filled(runtime, DType::float32, {60, width}, 0);
+    for (int64_t row = 56; row < 60; ++row) x.mutable_data<float>()[row * width] = last_rows;
+    Trace trace(runtime);
+    trace.output("y", trace.input("x", x, {"batch"}) * Tensor::variable("w", varied({1}, 1)));
+    trainer("resume=1", Dict::of("loss", "output", "batch_size", 1, "steps", 1), trace.finish())
+        .fit(dataset_of(runtime, Dict::of("x", x)));
+  };
+  resume_on(1);
+  resume_on(1);
+  EXPECT_TRUE(fails([&] { resume_on(2); }, TN_INVALID, {"other data"}));
+}
+
+TEST_F(Runs, MetricsGoOnAfterAResumeAndOutlastARunThatIsRefused) {
+  const auto run = [&](const std::string& options, int64_t steps) {
+    const Trainer made = trainer(options, Dict::of("steps", steps, "epochs", 9));
+    made.add_listener("metrics:file=" + dir / "metrics");
+    made.fit(rows());
+    return read_file(dir / "metrics");
+  };
+  dir.write("metrics", "of another run\n");
+  const std::string first = run("resume=1", 2);
+  EXPECT_THAT(first, testing::StartsWith(R"({"event":"iteration","iteration":0,)"));
+  EXPECT_TRUE(fails([&] { run("resume=0", 4); }, TN_INVALID, {"--resume"}));
+  EXPECT_EQ(read_file(dir / "metrics"), first);
+
+  const std::string torn = first + R"({"event":"iter)";
+  dir.write("metrics", torn);
+  EXPECT_THAT(run("resume=1", 4),
+              testing::StartsWith(torn + '\n' + R"({"event":"iteration","iteration":2,)"));
+}
+
 TEST_F(Runs, AFolderServesOneRun) {
   {
     const Trainer first = trainer("keep=1");
@@ -271,6 +306,16 @@ TEST_F(Judged, TheBestEpochIsSavedAndRememberedWhenResuming) {
   EXPECT_THAT(run(listeners, 8), ElementsAre(5, 6));
   EXPECT_THAT(run(listeners, 8), IsEmpty());
   EXPECT_EQ(saved_weight(), 1);
+}
+
+TEST_F(Judged, TheBestOutlastsWorseEpochsAfterAResumeUnlessItsFileIsGone) {
+  const Names listeners{"checkpoint:resume=1,dir=" + folder, "save-best:file=" + dir / "best.onnx"};
+  run(listeners, 4);
+  run(listeners, 5);
+  EXPECT_EQ(saved_weight(), 1);
+  std::filesystem::remove(dir / "best.onnx");
+  EXPECT_THAT(log_of([&] { run(listeners, 7); }), HasSubstr("best.onnx is not there"));
+  EXPECT_EQ(saved_weight(), 1.25);
 }
 
 TEST_F(Runs, PerformanceTellsOfSpeedWaitingAndMemory) {

@@ -108,6 +108,18 @@ TEST_F(Csv, GivesTheCleanFilesResultForFilesAsPeopleSaveThem) {
   }
 }
 
+TEST_F(Csv, TakesALastRowThatStartsWithAverageAsData) {
+  const std::string rated = "quality,area,price\nGood,80,300\nPoor,50,100\n";
+  EXPECT_EQ(open(rated + "Average,65,200\n").table().row_count, 3);
+  EXPECT_EQ(open(rated + "Total,130,400\n").table().row_count, 2);
+}
+
+TEST_F(Csv, ConvertsOnlyTheRowsThatAreAskedFor) {
+  const std::string path = dir.write("new.csv", "area,city\n500.5,Köln\n1500.5,Bonn\n7,Ulm\n");
+  EXPECT_EQ(read_tensors(runtime, path, "", "", model, 2).at<Tensor>("x").values<float>(), encoded);
+  EXPECT_TRUE(fails([&] { read_tensors(runtime, path, "", "", model); }, TN_INVALID, {"Ulm"}));
+}
+
 TEST_F(Csv, FindsColumnsByNameWhenAModelIsRun) {
   EXPECT_EQ(features("note,CITY,area\n\"a \"\"b\"\",\nc\",Köln,500.5\n,BONN,1500.5\n"), encoded);
 }

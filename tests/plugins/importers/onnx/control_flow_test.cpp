@@ -1,8 +1,10 @@
 // Shapes and branches that depend on data, through sessions, training and saving.
 #include <set>
 #include <tenon/trainer.hpp>
+#include <thread>
 
 #include "common/onnx/element_types.hpp"
+#include "core/ranks/thread_communicator.hpp"
 #include "model_builder.hpp"
 #include "support/memory_table.hpp"
 
@@ -210,6 +212,28 @@ TEST_F(ControlFlow, FittingAndEvaluatingFollowEachBatch) {
   trainer.fit(rows);
   EXPECT_THAT(weight(model, "w_1"), DoubleNear(5, 1e-3));
   EXPECT_THAT(weight(model, "w_2"), DoubleNear(2, 1e-3));
+}
+
+TEST_F(ControlFlow, RanksMayTakeDifferentBranches) {
+  ModelBuilder builder = branching_model();
+  const Graph models[] = {load(builder), load(builder)};
+  Meeting meeting(2);
+  const auto take_part = [&](uint32_t rank) {
+    Instance<tn_communicator> communicator;
+    *communicator.out() = Communicator::to_c(
+        std::make_unique<ThreadCommunicator>(meeting, rank, runtime_, runtime_.host()));
+    const Trainer trainer(models[rank], plain_descent(0.5).set("weight_decay", 1));
+    trainer.set_communicator(*communicator.get());
+    trainer.step(x(rank == 0 ? 2 : -1));
+    trainer.step(x(1));  // neither has a gradient for w_2, so that does not decay
+  };
+  std::thread other(take_part, 1);
+  take_part(0);
+  other.join();
+  for (const Graph& model : models) {
+    EXPECT_EQ(weight(model, "w_1"), (2 - 0.5 * (2 / 2.0 + 2)) / 2 - 0.5 * 1);
+    EXPECT_EQ(weight(model, "w_2"), 3 - 0.5 * (-6 / 2.0 + 3));
+  }
 }
 
 TEST_F(ControlFlow, AStepHasTheDropoutMaskThatChoseItsPath) {
