@@ -224,7 +224,7 @@ TEST_F(ControlFlow, RanksMayTakeDifferentBranches) {
         std::make_unique<ThreadCommunicator>(meeting, rank, runtime_, runtime_.host()));
     const Trainer trainer(models[rank], plain_descent(0.5).set("weight_decay", 1));
     trainer.set_communicator(*communicator.get());
-    trainer.step(x(rank == 0 ? 2 : -1));
+    trainer.step(x(rank == 0 ? 2 : -2));
     trainer.step(x(1));  // neither has a gradient for w_2, so that does not decay
   };
   std::thread other(take_part, 1);
@@ -232,7 +232,7 @@ TEST_F(ControlFlow, RanksMayTakeDifferentBranches) {
   other.join();
   for (const Graph& model : models) {
     EXPECT_EQ(weight(model, "w_1"), (2 - 0.5 * (2 / 2.0 + 2)) / 2 - 0.5 * 1);
-    EXPECT_EQ(weight(model, "w_2"), 3 - 0.5 * (-6 / 2.0 + 3));
+    EXPECT_EQ(weight(model, "w_2"), 3 - 0.5 * (-12 / 2.0 + 3));
   }
 }
 
