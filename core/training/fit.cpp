@@ -135,7 +135,8 @@ void Fit::run() {
   warn_before_training(trainer_.model, usual().step.trained);
   runtime_.log(TN_LOG_INFO, "training ", usual().step.trained.size(), " tensors of ",
                trained_elements(), " weights in all, by ", stepper_.objective().loss(), " and ",
-               settings_.optimizer, team_ ? cat(", on ", team_->size(), " ranks") : "");
+               settings_.optimizer,
+               team_ && team_->size() > 1 ? cat(", on ", team_->size(), " ranks") : "");
   if (team_ && takers_.at(batch_size_) < team_->size()) {
     runtime_.log(TN_LOG_WARNING, "a batch of ", batch_size_, " has rows for only ",
                  takers_.at(batch_size_), " of the ", team_->size(),

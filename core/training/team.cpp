@@ -48,8 +48,10 @@ void Team::wait() {
     check_call(communicator_.wait(communicator_.state, poll_milliseconds, &is_done));
     if (is_done) return in_use_.clear();
     const double seconds = std::chrono::duration<double>(Clock::now() - began).count();
-    if (rank() == 0 && seconds >= cancelled_seconds && cancellation_.wait(0))
+    if (rank() == 0 && seconds >= cancelled_seconds && cancellation_.wait(0)) {
+      runtime_.log(TN_LOG_WARNING, "ending without the other ranks, which are slow or lost");
       give_up({TN_CANCELLED, "cancelled"});
+    }
     if (seconds >= timeout_seconds_) {
       give_up(
           {TN_IO, cat("a rank is lost: rank ", rank(), " has had no answer for ", timeout_seconds_,

@@ -51,7 +51,8 @@ Shape gathered_shape(Shape shape, int64_t count) {
 
 /// Room for the outputs of all images, taken before the first run so that its plan counts it.
 /// Nothing if only a run can tell their shapes.
-Dict room_for_outputs(const Graph& model, const Arguments& arguments, const Dict& image, int64_t count) {
+Dict room_for_outputs(const Graph& model, const Arguments& arguments, const Dict& image,
+                      int64_t count) {
   std::vector<std::string> names = model.output_names();
   for (const std::string& name : arguments.all("fetch")) {
     if (std::ranges::count(names, name) == 0) names.push_back(name);
@@ -155,7 +156,7 @@ void run(const Arguments& arguments) {
   for (int64_t index = 0; is_series && index < std::ssize(files); ++index) {
     if (index > 0) read_image(files[index]);
     gather(run_repeatedly(*session, inputs, request, times, audience), index, std::ssize(files),
- std::exchange(room, {}), outputs);
+           std::exchange(room, {}), outputs);
   }
   if (!audience.empty()) audience.tell_end(session->plan(inputs));
   if (request.timings) std::cerr << timings.table();

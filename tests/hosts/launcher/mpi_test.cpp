@@ -59,7 +59,9 @@ class Mpi : public Launcher {
 
   /// Signals one rank of an endless job, once that has taken a step.
   Finished signalled(int rank, int signal, const std::string& flags) const {
-    const pid_t mpirun = start(job_line(2, cat(endless, " --metrics steps ", flags)));
+    // After a death, mpirun gives the others so many seconds to write a checkpoint.
+    const std::string grace = signal == SIGKILL ? "OMPI_MCA_odls_base_sigkill_timeout=4 " : "";
+    const pid_t mpirun = start(grace + job_line(2, cat(endless, " --metrics steps ", flags)));
     const auto give_up = std::chrono::steady_clock::now() + std::chrono::minutes(3);
     while (read_file(dir / "steps").empty() && std::chrono::steady_clock::now() < give_up)
       std::this_thread::sleep_for(std::chrono::milliseconds(20));
