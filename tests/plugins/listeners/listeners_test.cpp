@@ -101,7 +101,7 @@ TEST_F(Listeners, MetricsReportsAFileThatItCannotWrite) {
   EXPECT_TRUE(fails([&] { create("metrics"); }, TN_INVALID, {"metrics:file="}));
   EXPECT_TRUE(fails([&] { create("metrics:file=" + dir / "no/m"); }, TN_IO, {"no/m", "No such"}));
   const auto full = create("metrics:file=/dev/full");
-  EXPECT_TRUE(fails([&] { tell(full, event_of(TN_ON_TRAINING_END)); }, TN_IO, {"No space"}));
+  EXPECT_TRUE(fails([&] { tell(full, event_of(TN_ON_TRAINING_END, 10)); }, TN_IO, {"No space"}));
 }
 
 TEST_F(Listeners, LoggingLogsEveryNthIterationEachEpochAndEachEvaluation) {
