@@ -35,9 +35,7 @@ ServerProcess::ServerProcess(const std::vector<std::string>& flags, const std::s
   address_ = line.substr(line.rfind(' ') + 1);
 }
 
-ServerProcess::~ServerProcess() {
-  if (pid_) end(SIGKILL);
-}
+ServerProcess::~ServerProcess() { end(SIGKILL); }
 
 std::vector<pid_t> ServerProcess::workers() const {
   std::vector<pid_t> workers;
@@ -63,7 +61,7 @@ int64_t ServerProcess::resident_bytes() const {
 }
 
 int ServerProcess::end(int signal) {
-  if (!pid_) throw std::logic_error("the server has ended already");
+  if (!pid_) return 0;
   kill(pid_, signal);
   int status = 0;
   waitpid(std::exchange(pid_, 0), &status, 0);
