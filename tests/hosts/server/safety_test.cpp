@@ -51,13 +51,13 @@ class Safety : public Serving {
     return model;
   }
 
-  /// Hours of work in one kernel, from a file of a few hundred bytes.
+  /// Minutes of work in one kernel, and next to none before it.
   Graph endless_kernel() const {
     return graph_of(
         [](const Tensor& x) {
           const Tensor wide = cast(x, DType::float64);
-          return sum(conv(broadcast(wide, {1, 1, 2400, 2400}), broadcast(wide, {1, 1, 1200, 1200}),
-                          {}, Window::uniform(2, 1200)));
+          return sum(conv(broadcast(wide, {1, 1, 800, 800}), broadcast(wide, {1, 1, 400, 400}), {},
+                          Window::uniform(2, 400)));
         },
         {});
   }
@@ -261,9 +261,9 @@ TEST_F(Safety, AClientsDeadlineStopsALoop) {
 TEST_F(Safety, CancellingStopsEvenAKernelThatNeverLooksUp) {
   start({model_flag("m", 2), "--max-seconds=100000"});
   const Session session = remote(endless_kernel());
-  // Nothing but the kernel can take a fifth of a second of the processor.
+  // Nothing but the kernel can take half a second of the processor.
   const double idle = worker_seconds();
-  const auto is_under_way = [&] { return worker_seconds() > idle + 0.2; };
+  const auto is_under_way = [&] { return worker_seconds() > idle + 0.5; };
   EXPECT_TRUE(
       fails([&] { session.run(Dict::of("x", floats({1})), {.is_cancelled = is_under_way}); },
             TN_CANCELLED, {}));
