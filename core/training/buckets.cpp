@@ -11,7 +11,7 @@ namespace {
 // A bucket's observation has the point -1 - bucket. This one marks the end of the backward pass.
 constexpr int64_t marker_point = INT64_MIN;
 
-bool is_observation(const Node& node) { return node.is(TN_OBSERVE_OP, TN_CORE_DOMAIN); }
+bool observes(const Node& node) { return node.is(TN_OBSERVE_OP, TN_CORE_DOMAIN); }
 
 /// Each node after the marker is moved up to follow the last of its inputs.
 Graph with_early_deliveries(const Graph& graph, bool on_device) {
@@ -20,7 +20,7 @@ Graph with_early_deliveries(const Graph& graph, bool on_device) {
   NodeId marker = TN_NONE;
   for (NodeId id = 0; id < graph.node_count(); ++id) {
     const Node node = graph.node(id);
-    if (is_observation(node) && node.attrs().at<int64_t>("point") == marker_point) {
+    if (observes(node) && node.attrs().at<int64_t>("point") == marker_point) {
       marker = id;
       continue;
     }
@@ -38,7 +38,7 @@ Graph with_early_deliveries(const Graph& graph, bool on_device) {
   copy.copy_signature();
   for (const NodeId id : order) {
     NodeSpec node = copy.node(id);
-    if (on_device && id > marker && is_observation(graph.node(id)))
+    if (on_device && id > marker && observes(graph.node(id)))
       node.attrs = node.attrs.clone().set("on_device", 1);
     result.add_node(node);
   }

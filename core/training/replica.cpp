@@ -11,14 +11,14 @@ std::span<std::byte> bytes_of(std::vector<T>& items) {
   return std::as_writable_bytes(std::span(items));
 }
 
-Tensor writable(const Tensor& variable) {
+Tensor acquired(const Tensor& variable) {
   Tensor value;
   check(tn_variable_acquire(variable.get(), value.out()));
   return value;
 }
 
 void overwrite(const Tensor& variable, std::span<const double> values) {
-  const Tensor value = writable(variable);
+  const Tensor value = acquired(variable);
   visit_dtype(value.dtype(), [&]<class T>(T) {
     std::ranges::transform(values, value.mutable_data<T>(), element_cast<T, double>);
   });
@@ -66,7 +66,7 @@ void Replica::join() {
   trainer_.rate = first.rate;
   // Each rank has a key of its own, or all would drop out the same places of their rows.
   const uint64_t key = first.key ^ static_cast<uint64_t>(team_.rank()) * 0x9e3779b97f4a7c15U;
-  writable(trainer_.random_state).mutable_data<int64_t>()[0] = static_cast<int64_t>(key);
+  acquired(trainer_.random_state).mutable_data<int64_t>()[0] = static_cast<int64_t>(key);
   set_draws(first.draws);
 
   join_weights();
@@ -75,7 +75,7 @@ void Replica::join() {
 
 void Replica::copy_from_first_rank(const Tensor& variable) {
   if (variable.size() == 0) return;
-  const Tensor value = team_.rank() == 0 ? variable.to_host() : writable(variable);
+  const Tensor value = team_.rank() == 0 ? variable.to_host() : acquired(variable);
   team_.broadcast({host_pointer(value.address()), static_cast<size_t>(value.bytes())});
 }
 
@@ -110,7 +110,7 @@ void Replica::join_optimizer() {
 int64_t Replica::draws() const { return trainer_.random_state.values<int64_t>()[1]; }
 
 void Replica::set_draws(int64_t count) const {
-  writable(trainer_.random_state).mutable_data<int64_t>()[1] = count;
+  acquired(trainer_.random_state).mutable_data<int64_t>()[1] = count;
 }
 
 void Replica::begin_step(size_t weight_count) {

@@ -40,7 +40,7 @@ Dict order_settings(const tn_trainer& trainer) {
                   cat(settings.drop_last), "eval_split", cat(settings.eval_split));
 }
 
-Dict state_of(tn_trainer& trainer) {
+Dict whole_state(tn_trainer& trainer) {
   if (!trainer.origin && trainer.updates == 0)
     trainer.origin = fingerprint_of_weights(trainer.model);
   const Position& at = trainer.position;
@@ -168,7 +168,7 @@ class Restoration {
 tn_error* tn_trainer_state(tn_trainer* trainer, tn_dict** state) {
   return guard([&] {
     given(state, "the result");
-    *state = state_of(*given(trainer, "the trainer")).hand_over();
+    *state = whole_state(*given(trainer, "the trainer")).hand_over();
   });
 }
 
