@@ -61,7 +61,9 @@ Tensors Lane::run_within_budget(Variant& variant, const Tensors& inputs, Watch& 
     return variant.program.run(inputs, &watch);
   } catch (const Error& error) {
     // The plan's report tells more of what takes the room, and the watch of why it was stopped.
-    if (error.code() == TN_OUT_OF_MEMORY) check_budget(variant.model, variant.program.plan(inputs));
+    // A server's error says all already, and asking it again would outlast the run's deadline.
+    if (error.code() == TN_OUT_OF_MEMORY && executor_type() == TN_EXECUTOR_LOCAL)
+      check_budget(variant.model, variant.program.plan(inputs));
     if (error.code() == TN_CANCELLED) watch.check();
     throw;
   }

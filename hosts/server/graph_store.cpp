@@ -35,7 +35,8 @@ std::shared_ptr<StoredGraph> GraphStore::reserve(const Wish& wish) {
          ": together they may take ", byte_text(limits_.graph_bytes), " (--max-graph-bytes)");
   }
   return std::shared_ptr<StoredGraph>(new StoredGraph{
-      ++ticks_, wish.name, wish.label.empty() ? wish.name : wish.label.substr(0, longest_name),
+      ++ticks_, wish.name,
+      wish.label.empty() ? wish.name : printable(wish.label.substr(0, longest_name)),
       wish.is_temporary, wish.may_replace, std::move(room)});
 }
 

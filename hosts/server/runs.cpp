@@ -21,8 +21,8 @@ Dict Run::outputs(const Dict& inputs, RunRequest request) const {
   for (size_t index = 0; index < outputs.size(); ++index)
     bytes += outputs.at<Tensor>(outputs.entry(index).key).bytes();
   if (bytes > most_response_bytes) {
-    fail(TN_OUT_OF_MEMORY, "the outputs take ", byte_text(bytes), ", and a message may take ",
-         byte_text(most_response_bytes), " (--max-message-size)");
+    throw OutputsTooLarge(cat("the outputs take ", byte_text(bytes), ", and a message may take ",
+                              byte_text(most_response_bytes), " (--max-message-size)"));
   }
   return outputs;
 }

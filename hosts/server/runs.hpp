@@ -5,6 +5,11 @@
 
 namespace tenon::serving {
 
+/// Unlike a lack of memory, it is not helped by making room.
+struct OutputsTooLarge : Error {
+  explicit OutputsTooLarge(const std::string& text) : Error(TN_OUT_OF_MEMORY, text) {}
+};
+
 struct Run {
   const Session& session;
   uint64_t version;

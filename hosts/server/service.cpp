@@ -147,6 +147,7 @@ std::string Service::survey(const std::string& /*request*/) {
   response.set_running(figures.running);
   response.set_waiting(figures.waiting);
   response.set_worker_restarts(figures.restarts);
+  response.set_max_message_size(limits_.message_bytes);
   return response.SerializeAsString();
 }
 

@@ -50,7 +50,6 @@ const FlagGroup runtime_flags{
 
 namespace {
 
-constexpr uint64_t least_message = 64 << 10;
 constexpr uint64_t most_message = 2047 << 20;  // protobuf counts in 31 bits
 constexpr uint64_t most_count = 1 << 20;
 
@@ -112,10 +111,15 @@ Limits::Limits(const Arguments& arguments, RuntimeRef runtime)
   const uint64_t free = free_memory(runtime);
   graph_bytes = size_from(arguments, "max-graph-bytes", free / 4);
   if (!worker_bytes || arguments.text("memory-budget") == "auto") worker_bytes = free / 2 / workers;
-  if (message_bytes < least_message || message_bytes > most_message)
+  if (message_bytes < least_message_limit || message_bytes > most_message)
     throw UsageError("--max-message-size takes a size from 64KiB to 2047MiB");
   if (spec_name(runtime.option_text("executor")) == "remote")
     throw UsageError("a server needs a local executor, such as graph or eager");
+  if (!runtime.option_text("profile").empty()) {
+    throw UsageError(
+        "a worker writes no file, so the option profile must be off; a client can ask for a run's "
+        "timings, as `tenon run --executor remote --profile FILE` does");
+  }
 }
 
 std::vector<std::string> worker_flags(const Arguments& arguments, const Limits& limits) {

@@ -4,6 +4,7 @@
 #include <grpcpp/resource_quota.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
+#include <malloc.h>
 #include <netdb.h>
 #include <unistd.h>
 
@@ -171,6 +172,8 @@ class Transport::Loop {
       take_event(tick);
       if (Clock::now() < next_sweep) continue;
       cut_off_stalled_calls();
+      // gRPC refuses a message that is too large only after it has taken in all of it.
+      if (std::exchange(has_seen_cancellation_, false)) malloc_trim(0);
       next_sweep = Clock::now() + tick;
     }
   }
@@ -216,7 +219,9 @@ class Transport::Loop {
   void end(GrpcCall& call) {
     calls_.erase(&call);
     call.was_cancelled = call.context.IsCancelled();
-    if (call.was_cancelled) service_.notice_cancellation();
+    if (!call.was_cancelled) return;
+    has_seen_cancellation_ = true;
+    service_.notice_cancellation();
   }
 
   /// Those whose client neither sends its request nor takes the reply.
@@ -230,6 +235,7 @@ class Transport::Loop {
   const Limits& limits_;
   Service& service_;
   std::atomic<bool> is_stopping_ = false;
+  bool has_seen_cancellation_ = false;
   grpc::AsyncGenericService methods_;
   std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   std::unique_ptr<grpc::Server> server_;

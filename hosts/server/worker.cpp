@@ -14,6 +14,7 @@
 #include "inference.hpp"
 #include "link.hpp"
 #include "refusal.hpp"
+#include "servable.hpp"
 #include "settings.hpp"
 
 namespace tenon::serving {
@@ -54,23 +55,23 @@ class Worker {
       return true;
     }
     const Reply reply = answer(order, label, body);
+    // The server would never order it dropped.
+    if (order.task == Task::load && !reply.ok()) sessions_.erase(order.graph);
     link.send(reply);
     return reply.ok();
   }
 
-  /// The graphs share one budget, and the server sends again any that had to make room.
   Reply answer(const Order& order, const std::string& label, const std::string& body) {
     Reply reply = attempt(order, label, body);
-    const auto is_other = [&](const auto& entry) { return entry.first != order.graph; };
-    if (reply.status == Status::resource_exhausted && std::erase_if(sessions_, is_other) > 0)
-      reply = attempt(order, label, body);
     if (reply.body.size() <= message_bytes_) return reply;
     if (!reply.ok()) return {reply.status, reply.body.substr(0, message_bytes_)};
     return {Status::resource_exhausted, cat("the response takes more than ",
                                             byte_text(message_bytes_), " (--max-message-size)")};
   }
 
+  /// The graphs share one budget, and the server sends again any that had to make room.
   Reply attempt(const Order& order, const std::string& label, const std::string& body) {
+    Reply failure;
     try {
       if (order.task == Task::load) return {Status::ok, load(order.graph, label, body)};
       const auto found = sessions_.find(order.graph);
@@ -81,17 +82,22 @@ class Worker {
                            : order.task == Task::plan  ? plan
                                                        : infer;
       return {Status::ok, perform(run, body)};
-    } catch (...) {
+    } catch (const OutputsTooLarge&) {
       return current_failure();
+    } catch (...) {
+      failure = current_failure();
     }
+    const auto is_other = [&](const auto& entry) { return entry.first != order.graph; };
+    const bool has_made_room =
+        failure.status == Status::resource_exhausted && std::erase_if(sessions_, is_other) > 0;
+    return has_made_room ? attempt(order, label, body) : failure;
   }
 
   std::string load(uint64_t id, const std::string& label, const std::string& file) {
     const Graph model = in_context(
         label, [&] { return load_model_bytes(runtime_, std::as_bytes(std::span(file))); });
-    if (model.info().update_count > 0)
-      fail(TN_UNSUPPORTED, label, " updates its variables, and a server keeps no state");
     model.metadata().set("source", label);
+    check_servable(model);
     sessions_.insert_or_assign(id, Session(model));
     return signature_of(model);
   }

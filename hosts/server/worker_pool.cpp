@@ -53,7 +53,9 @@ void WorkerPool::attend(const std::stop_token& stop, std::promise<void> started)
     try {
       revive(worker);
       worker->tidy();
-      if (job) reply = Clock::now() < job->deadline ? worker->perform(*job) : overdue(limits_);
+      // One that was cancelled before it was queued has not been dropped.
+      const bool is_wanted = job && Clock::now() < job->deadline && !job->is_cancelled();
+      if (job) reply = is_wanted ? worker->perform(*job) : overdue(limits_);
     } catch (...) {
       reply = current_failure();
       log_.log(TN_LOG_ERROR, reply.body);

@@ -8,8 +8,6 @@
 namespace tenon::serving {
 namespace {
 
-constexpr auto poll_interval = std::chrono::milliseconds(10);
-
 std::shared_ptr<grpc::Channel> connect(const Endpoint& endpoint) {
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(-1);

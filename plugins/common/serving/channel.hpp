@@ -18,6 +18,8 @@ struct Endpoint {
   std::string authorization{};
 };
 
+constexpr auto poll_interval = std::chrono::milliseconds(10);
+
 /// How long a caller waits.
 struct Patience {
   std::chrono::system_clock::time_point deadline;
@@ -32,7 +34,7 @@ class Channel {
   explicit Channel(Endpoint endpoint);
   ~Channel();
 
-  const Address& address() const { return endpoint_.address; }
+  const Endpoint& endpoint() const { return endpoint_; }
 
   Reply call(const char* method, const std::string& request, const Patience& patience);
   /// Sends what `next` gives, until that is nothing.

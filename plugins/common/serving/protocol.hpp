@@ -6,6 +6,8 @@
 namespace tenon::serving {
 
 constexpr const char* default_address = "127.0.0.1:7700";
+/// Every server takes a message of this size.
+constexpr uint64_t least_message_limit = 64 << 10;
 
 namespace method {
 constexpr const char* register_graph = "/tenon.serving.v1.Graphs/Register";

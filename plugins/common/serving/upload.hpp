@@ -13,7 +13,7 @@ namespace tenon::serving {
 /// size.
 inline Reply upload(Channel& channel, v1::RegisterRequest request, std::span<const std::byte> file,
                     const Patience& patience) {
-  constexpr size_t part_size = 32 << 10;
+  constexpr size_t part_size = least_message_limit / 2;
   request.set_size(file.size());
   const auto next = [&]() -> std::optional<std::string> {
     if (file.empty() && !request.has_size()) return std::nullopt;

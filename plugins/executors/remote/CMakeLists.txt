@@ -1,6 +1,6 @@
 if(TARGET PkgConfig::GRPC)
   tenon_add_bundled_plugin(executor_remote
-    SOURCES executor.cpp lodged_graph.cpp server.cpp
+    SOURCES delivery.cpp executor.cpp lodged_graph.cpp server.cpp
     PROVIDES executor:remote
     LIBRARIES tenon_execution tenon_serving)
 endif()

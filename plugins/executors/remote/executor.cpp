@@ -37,7 +37,6 @@ class RemoteProgram final : public Program {
   RemoteProgram(Server& server, std::optional<Profile>& profile, const Graph& graph,
                 const Dict& settings)
       : server_(server), profile_(profile), lodged_(server, graph) {
-    blank_.set_name(lodged_.name());
     // The defaults are spelled out, or the server's options and the model's settings would count.
     put(Dict::of("outputs", "final", "execution", "automatic", "stop_at", "none").merge(settings),
         *blank_.mutable_settings());
@@ -69,21 +68,19 @@ class RemoteProgram final : public Program {
   }
 
  private:
-  std::string request_for(tn_tensor* const* inputs, bool is_timed) const {
+  v1::ExecuteRequest request_for(tn_tensor* const* inputs, bool is_timed) const {
     const Graph& graph = lodged_.graph();
     v1::ExecuteRequest request = blank_;
     request.set_gather_timings(is_timed);
     for (size_t index = 0; index < graph.inputs().size(); ++index)
       put(graph.value(graph.inputs()[index])->name, Tensor(inputs[index]), *request.add_inputs());
-    if (const size_t size = request.ByteSizeLong(); size > INT32_MAX)
-      fail(TN_OUT_OF_MEMORY, "the inputs take ", byte_text(size), ", and a message holds 2 GiB");
-    return request.SerializeAsString();
+    return request;
   }
 
   Server& server_;
   std::optional<Profile>& profile_;
   LodgedGraph lodged_;
-  v1::ExecuteRequest blank_;  ///< all but the inputs
+  v1::ExecuteRequest blank_;  ///< all but the name and the inputs
 };
 
 class RemoteExecutor final : public Executor {
@@ -113,7 +110,7 @@ TENON_PLUGIN("remote", "0.1.0", registrar) {
       "remote", "Runs graphs on a tenon-server",
       {{"address", TN_OPTION_STRING, tenon::serving::default_address, "The server's HOST:PORT"},
        {"timeout", TN_OPTION_FLOAT, "60",
-        "Seconds for a run that has no timeout of its own, sending the graph included",
+        "Seconds for sending the graph, and for a run that has no timeout of its own",
         TN_OPTION_POSITIVE},
        {"tls", TN_OPTION_STRING, "auto", "auto is on, except on loopback without ca", 0,
         "auto|on|off"},

@@ -2,8 +2,6 @@
 
 #include <random>
 
-#include "common/serving/upload.hpp"
-
 namespace tenon::serving {
 namespace {
 
@@ -59,12 +57,12 @@ LodgedGraph::LodgedGraph(Server& server, const Graph& graph)
 }
 
 LodgedGraph::~LodgedGraph() {
-  if (!sent_) return;
+  if (!sent_ && !delivery_) return;
+  delivery_.reset();
   tn_error_release(guard([&] {
     v1::ForgetRequest request;
     request.set_name(name_);
-    server_.channel().call(method::forget, request.SerializeAsString(),
-                           {std::chrono::system_clock::now() + time_to_forget});
+    server_.call(method::forget, request, {std::chrono::system_clock::now() + time_to_forget});
   }));
 }
 
@@ -74,8 +72,10 @@ std::vector<uint64_t> LodgedGraph::versions() const {
   return versions;
 }
 
-Reply LodgedGraph::send(const Patience& patience) {
-  std::vector<uint64_t> present = versions();
+void LodgedGraph::start_sending(const Patience& patience) {
+  delivery_.reset();
+  if (std::exchange(is_name_spoiled_, true)) name_ = random_name();
+  delivered_ = versions();
   Buffer file;
   check(tn_model_save_bytes(graph_.get(), "tnn", file.out()));
   v1::RegisterRequest request;
@@ -83,19 +83,30 @@ Reply LodgedGraph::send(const Patience& patience) {
   request.set_label(graph_.source());
   request.set_replace(true);
   request.set_temporary(true);
-  Reply reply =
-      upload(server_.channel(), request, {host_pointer(file.address()), file.size()}, patience);
-  if (reply.ok()) sent_ = std::move(present);
+  delivery_.emplace(server_.endpoint(), std::move(request), std::move(file),
+                    std::max(patience.deadline, server_.patience(nullptr).deadline));
+}
+
+Reply LodgedGraph::send(const Patience& patience) {
+  if (!delivery_ || delivery_->was_cut_off() || delivered_ != versions()) start_sending(patience);
+  Reply reply = delivery_->await(patience);
+  if (reply.status == Status::deadline_exceeded) return reply;  // it may still be under way
+  delivery_.reset();
+  if (reply.ok()) {
+    sent_ = delivered_;
+    is_name_spoiled_ = false;
+  }
   return reply;
 }
 
-std::string LodgedGraph::call(const char* method, const std::string& request,
+std::string LodgedGraph::call(const char* method, v1::ExecuteRequest request,
                               const Patience& patience) {
   int losses = 0;
   bool has_reconnected = false;
   while (true) {
     Reply reply = sent_ == versions() ? Reply() : send(patience);
-    if (reply.ok()) reply = server_.channel().call(method, request, patience);
+    request.set_name(name_);
+    if (reply.ok()) reply = server_.call(method, request, patience);
     if (reply.ok()) return std::move(reply.body);
 
     if (reply.status == Status::not_found && ++losses <= most_losses) {

@@ -3,6 +3,7 @@
 
 #include <tenon/graph.hpp>
 
+#include "delivery.hpp"
 #include "server.hpp"
 
 namespace tenon::serving {
@@ -16,23 +17,25 @@ class LodgedGraph {
   LodgedGraph& operator=(const LodgedGraph&) = delete;
   ~LodgedGraph();
 
-  /// What the server knows it by. Random, so that no other client's graph ever has it.
-  const std::string& name() const { return name_; }
   /// As the server has it: every input has a name.
   const Graph& graph() const { return graph_; }
 
   /// Makes a call that needs the graph and changes nothing, and returns the response.
-  std::string call(const char* method, const std::string& request, const Patience& patience);
+  std::string call(const char* method, v1::ExecuteRequest request, const Patience& patience);
 
  private:
   std::vector<uint64_t> versions() const;
+  void start_sending(const Patience& patience);
   Reply send(const Patience& patience);
 
   Server& server_;
   const Graph graph_;
-  const std::string name_;
+  std::string name_;  ///< random, so that no other client's graph ever has it
   Tensors variables_;
   std::optional<std::vector<uint64_t>> sent_;  ///< the variables' versions, if the server has it
+  std::optional<Delivery> delivery_;  ///< from its start until a run has seen it succeed or fail
+  std::vector<uint64_t> delivered_;   ///< the versions in that
+  bool is_name_spoiled_ = false;      ///< an old delivery may yet be registered under it
 };
 
 }  // namespace tenon::serving

@@ -1,5 +1,6 @@
 #include "server.hpp"
 
+#include "common/serving/messages.hpp"
 #include "common/serving/secrets.hpp"
 
 namespace tenon::serving {
@@ -37,9 +38,26 @@ Patience Server::patience(const tn_run* run) const {
   return patience;
 }
 
+// gRPC would take in the whole of a message before it refused it.
+Reply Server::call(const char* method, const google::protobuf::MessageLite& request,
+                   const Patience& patience) {
+  const uint64_t size = request.ByteSizeLong();
+  if (size > message_limit_) {
+    Reply survey = channel_.call(method::survey, {}, patience);
+    if (!survey.ok()) return survey;
+    message_limit_ = parsed<v1::SurveyResponse>(survey.body).max_message_size();
+  }
+  if (size > message_limit_) {
+    return {Status::resource_exhausted,
+            cat("the inputs take ", byte_text(size), ", and a message may take ",
+                byte_text(message_limit_), " (--max-message-size)")};
+  }
+  return channel_.call(method, request.SerializeAsString(), patience);
+}
+
 void Server::fail_with(const Reply& reply, const Patience& patience) const {
   if (patience.poll) patience.poll();
-  const std::string name = "the server at " + channel_.address().text();
+  const std::string name = "the server at " + channel_.endpoint().address.text();
   if (Clock::now() >= patience.deadline)
     fail(TN_IO, name, " gave no answer within ", timeout_, " s (the option timeout)");
   fail(code_of(reply.status), name, reply.status == Status::unavailable ? " is unavailable" : "",

@@ -1,6 +1,7 @@
 // The server that an executor's options name.
 #pragma once
 
+#include <google/protobuf/message_lite.h>
 #include <tenon/c/draft/executor.h>
 
 #include <tenon/dict.hpp>
@@ -14,7 +15,11 @@ class Server {
   /// Reads the files that the options name, and connects to nothing yet.
   explicit Server(const Dict& options);
 
-  Channel& channel() { return channel_; }
+  const Endpoint& endpoint() const { return channel_.endpoint(); }
+
+  /// A request that is too large for the server is refused without being sent.
+  Reply call(const char* method, const google::protobuf::MessageLite& request,
+             const Patience& patience);
 
   /// From now, for all the calls that one run or plan takes. `run` may be null.
   Patience patience(const tn_run* run) const;
@@ -24,7 +29,8 @@ class Server {
 
  private:
   Channel channel_;
-  double timeout_;  ///< in seconds
+  double timeout_;                                ///< in seconds
+  uint64_t message_limit_ = least_message_limit;  ///< as last heard
 };
 
 }  // namespace tenon::serving

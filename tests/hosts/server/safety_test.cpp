@@ -111,6 +111,7 @@ TEST_F(Safety, AWrongCommandLineIsRefusedWithTheCause) {
   EXPECT_TRUE(refuses_to_start({"--max-message-size=4G"}, 2, "2047MiB"));
   EXPECT_TRUE(refuses_to_start({"--backend=cpo"}, 2, "cpu"));
   EXPECT_TRUE(refuses_to_start({"--executor=remote"}, 2, "local executor"));
+  EXPECT_TRUE(refuses_to_start({"--set=profile=" + dir / "trace.json"}, 2, "option profile"));
   EXPECT_TRUE(refuses_to_start({"--token-file=" + dir.write("token", " \n")}, 1, "one word"));
 
   make_certificate("one");
@@ -171,8 +172,8 @@ TEST_F(Safety, AGraphOpensNoFileAndLoadsNoPlugin) {
   const ValueId x = custom.add_input("x", {}), y = custom.add_result("y");
   custom.add_node({.domain = "test", .op = "cube", .inputs = {x}, .outputs = {y}});
   custom.add_output("y", y);
-  const Reply added = add("custom", custom);
-  EXPECT_TRUE(is_refusal(added.ok() ? execute("custom") : added, Status::unimplemented, "cube"));
+  EXPECT_TRUE(is_refusal(add("m", custom, true), Status::unimplemented, "test.cube"));
+  expect_it_still_serves();
   EXPECT_THAT(worker_file("maps"), testing::Not(HasSubstr("custom_ops")));
 #ifndef __SANITIZE_ADDRESS__
   EXPECT_THAT(worker_file("limits"), ContainsRegex("Max open files +0 +0 "));
@@ -190,6 +191,29 @@ TEST_F(Safety, AMessageThatIsTooLargeIsRefusedEitherWay) {
   ASSERT_TRUE(
       is_ok(add("wide", graph_of([](const Tensor& x) { return broadcast(x, {20'000}); }, {}))));
   EXPECT_TRUE(is_refusal(execute("wide"), Status::resource_exhausted, "--max-message-size"));
+  expect_it_still_serves();
+}
+
+TEST_F(Safety, OutputsThatAreTooLargeCostOtherGraphsNothing) {
+  save_model(times(2, 32 << 20), dir / "m.tnn");
+  start({"--model=m=" + dir / "m.tnn", "--max-message-size=64K"});
+  ASSERT_TRUE(
+      is_ok(add("wide", graph_of([](const Tensor& x) { return broadcast(x, {20'000}); }, {}))));
+  const int64_t loaded = server->resident_bytes();
+  EXPECT_TRUE(is_refusal(execute("wide"), Status::resource_exhausted, "--max-message-size"));
+  EXPECT_TRUE(is_refusal(execute("wide"), Status::resource_exhausted, "--max-message-size"));
+  EXPECT_GT(server->resident_bytes(), loaded - (16 << 20));
+}
+
+TEST_F(Safety, AModelIsServedOnlyIfTheOpsBehindItsOutputsAreKnown) {
+  Graph model = times(2);
+  const ValueId odd = model.add_result("odd");
+  model.add_node({.domain = "my", .op = "Odd", .inputs = {model.find("x")}, .outputs = {odd}});
+  save_model(model, dir / "aside.tnn");
+  model.add_output("odd", odd);
+  save_model(model, dir / "needed.tnn");
+  EXPECT_TRUE(refuses_to_start({"--model=m=" + dir / "needed.tnn"}, 4, "my.Odd"));
+  start({"--model=m=" + dir / "aside.tnn"});
   expect_it_still_serves();
 }
 

@@ -263,6 +263,40 @@ TEST_F(Remote, AnAssignmentReachesTheServer) {
   EXPECT_THAT(run(session), ElementsAre(7));
 }
 
+TEST_F(Remote, AGraphGoesOnItsWayWhenARunStopsWaitingForIt) {
+  start({model_flag("m", 1)});
+  signal_worker(SIGSTOP);
+  auto ahead = execute_aside("m");
+  wait_until([&] { return survey().running() == 1; });
+  const Graph changing = times(3);
+  const Session steady = remote(times(2)), changed = remote(changing);
+  uint64_t queued = 0;
+  const RunRequest impatient{.is_cancelled = [&] { return survey().waiting() == queued; }};
+  for (const Session* session : {&steady, &changed}) {
+    ++queued;
+    EXPECT_TRUE(
+        fails([&] { session->run(Dict::of("x", floats({1})), impatient); }, TN_CANCELLED, {}));
+  }
+  signal_worker(SIGCONT);
+  wait_until([&] { return survey().temporary_graphs() == 2; });
+  EXPECT_THAT(run(steady), ElementsAre(2));
+  EXPECT_EQ(survey().temporary_graphs(), 2U);
+
+  changing.value(changing.find("w")).tensor().assign(floats({7}));
+  EXPECT_THAT(run(changed), ElementsAre(7));
+}
+
+TEST_F(Remote, InputsThatAreTooLargeAreNotSentUntilTheServerTakesThem) {
+  start({"--max-message-size=128K"});
+  const std::string address = server->address();
+  const Session session = remote(times(2));
+  EXPECT_EQ(run(session, Floats(20'000, 1)), Floats(20'000, 2));
+  EXPECT_TRUE(fails([&] { run(session, Floats(40'000)); }, TN_OUT_OF_MEMORY,
+                    {address, "the inputs take", "--max-message-size"}));
+  start({"--listen=" + address});
+  EXPECT_EQ(run(session, Floats(40'000, 1)), Floats(40'000, 2));
+}
+
 TEST_F(Remote, SessionsTakeTurnsAtAServerThatIsShortOfRoom) {
   start({"--max-graphs=1"});
   const Session twice = remote(times(2)), thrice = remote(times(3));
