@@ -8,6 +8,7 @@ round, since other load on a machine only ever adds time.
 from __future__ import annotations
 
 import argparse
+import hashlib
 import json
 import os
 import subprocess
@@ -23,7 +24,9 @@ from typing import Any
 import numpy as np
 
 HERE = Path(__file__).resolve().parent
-CASES = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "tenon/bench/cases")
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "tenon/bench")
+# Exported files last as long as their definitions do.
+CASES = CACHE / hashlib.sha256((HERE / "workloads.py").read_bytes()).hexdigest()[:12]
 NAMES = "mlp cnn resnet18 resnet50 mobilenet_v2 bert gpt vit llama convnext unet tcn".split()
 TRAINING_STEPS = {"mlp": 3000, "cnn": 60, "resnet50": 3}
 INFERENCE_RUNS = {"mlp": 50000, "cnn": 10000, "mobilenet_v2": 400}

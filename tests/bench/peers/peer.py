@@ -19,7 +19,10 @@ import numpy as np
 
 Step = Callable[[], object]
 TUNED = ("tuned", "channels_last", "compiled")
-BLOCKS = {"BasicBlock", "Bottleneck", "InvertedResidual", "BertLayer", "GPT2Block"}
+BLOCKS = (
+    "BasicBlock Bottleneck InvertedResidual BertLayer GPT2Block ViTLayer LlamaDecoderLayer CNBlock "
+    "UNetLevel DilatedBlock"
+).split()
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 
 

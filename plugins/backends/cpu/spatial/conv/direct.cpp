@@ -268,12 +268,12 @@ bool can_run_direct(const Machine& machine, const Convolution& conv) {
 
 bool suits_direct(const Machine& machine, const Convolution& conv) {
   if (!can_run_direct(machine, conv)) return false;
-  // A wide dilation makes it copy far more than it reads. oneDNN has no code for blocks of 4.
+  // With a wide dilation, a box's copy is mostly of what no tap reads, and can outgrow the cache.
   const DirectGeometry geometry(machine, conv);
   const Patches& patches = geometry.patches;
-  const int64_t read = volume(patches.largest_box()) * element_count(conv.window.kernel);
-  return patches.scratch_size() == 0 || patches.plane_step() <= 4 * read * geometry.in.block ||
-         machine.isa == Isa::baseline;
+  const int64_t covered = volume(times(patches.largest_box(), geometry.sweep.stride));
+  return patches.scratch_size() <= (1 << 19) ||
+         patches.plane_step() / geometry.in.block / 3 <= covered;
 }
 
 std::unique_ptr<Kernel> prepare_direct(const Machine& machine, const Group& group,

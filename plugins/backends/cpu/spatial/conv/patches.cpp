@@ -45,7 +45,9 @@ Patches::Patches(const Blocked& tensor, const Sweep& sweep, int64_t most_places,
   plane_step_ = tensor.block;
   for (size_t axis = size_.size(); axis-- > 0;) {
     steps_[axis] = plane_step_;
-    plane_step_ = element_count(Shape{plane_step_, reach(size_)[axis]});
+    // It saturates beyond what 32-bit offsets can serve.
+    constexpr int64_t most = int64_t{1} << 31;
+    plane_step_ = std::min(plane_step_ * std::min(reach(size_)[axis], most), most);
   }
 }
 

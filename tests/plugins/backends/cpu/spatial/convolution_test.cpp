@@ -87,6 +87,18 @@ TEST(CpuConvolution, LayersThatAreCutInPiecesAgreeInAllPasses) {
   });
 }
 
+TEST(CpuConvolution, AWideDilationTakesLittleScratch) {
+  for (const int64_t gap : {24, 1 << 30}) {
+    const Case layer{
+        "atrous", {{{1, 256, 33, 33}}, {{16, 256, 3, 3}}}, [&](In x) {
+          return conv(x[0], x[1], {}, {{3, 3}, {1, 1}, {gap, gap}, {gap, gap}, {gap, gap}});
+        }};
+    const Tensors inputs = make_inputs(runtime_on("cpu"), layer, DType::float32);
+    const Dict report = Session(trace(layer.body, inputs)).plan(by_name(inputs));
+    EXPECT_LT(report.at<int64_t>("arena_bytes"), 3 * inputs[0].bytes()) << gap;
+  }
+}
+
 TEST(CpuConvolution, ABatchNormByGivenStatisticsIsFoldedIn) {
   for (const Layer& layer : {Layer{"winograd", {2, 20, 13, 14}, 20, same_3x3()},
                              Layer{"depthwise", {2, 20, 13, 14}, 20, same_3x3(), 20},
