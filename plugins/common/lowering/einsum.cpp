@@ -22,10 +22,7 @@ int64_t place_of(const Labels& labels, int64_t label) {
   return std::ranges::find(labels, label) - labels.begin();
 }
 
-Labels operator+(Labels first, const Labels& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
+Labels operator+(Labels first, const Labels& second) { return joined(std::move(first), second); }
 
 Labels parse(std::string_view text, int64_t unnamed) {
   const size_t dots = text.find("...");

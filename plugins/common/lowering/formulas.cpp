@@ -23,6 +23,8 @@ Tensor elu(const Tensor& x, double alpha) {
 
 Tensor softplus(const Tensor& x) { return maximum(x, scalar_like(x, 0)) + log1p(exp(-abs(x))); }
 
+Tensor softsign(const Tensor& x) { return x / (1 + abs(x)); }
+
 Tensor hyperbolic_sine(const Tensor& x) { return tanh(x) * hyperbolic_cosine(x); }
 
 Tensor hyperbolic_cosine(const Tensor& x) { return (exp(x) + exp(-x)) * 0.5; }
@@ -30,8 +32,13 @@ Tensor hyperbolic_cosine(const Tensor& x) { return (exp(x) + exp(-x)) * 0.5; }
 // Odd, so it is taken of |x|, where the sum does not cancel.
 Tensor inverse_hyperbolic_sine(const Tensor& x) {
   const Tensor side = where(less(x, scalar_like(x, 0)), scalar_like(x, -1), scalar_like(x, 1));
-  const Tensor square = x * x;
-  return side * log1p(side * x + square / (1 + sqrt(1 + square)));
+  // The square of a large number would overflow, and its inverse's is taken instead.
+  const Tensor is_large = less(scalar_like(x, 2), side * x);
+  const Tensor large = where(is_large, side * x, scalar_like(x, 2));
+  const Tensor small = where(is_large, scalar_like(x, 0), side * x);
+  const Tensor square = small * small;
+  return side * where(is_large, log(large) + log1p(sqrt(1 + 1 / large / large)),
+                      log1p(small + square / (1 + sqrt(1 + square))));
 }
 
 Tensor inverse_hyperbolic_cosine(const Tensor& x) { return log(x + sqrt(x - 1) * sqrt(x + 1)); }

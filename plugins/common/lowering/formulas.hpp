@@ -13,6 +13,7 @@ Tensor floored_remainder(const Tensor& x, const Tensor& divisor);
 Tensor leaky(const Tensor& x, const Tensor& slope);
 Tensor elu(const Tensor& x, double alpha);
 Tensor softplus(const Tensor& x);
+Tensor softsign(const Tensor& x);
 
 Tensor hyperbolic_sine(const Tensor& x);
 Tensor hyperbolic_cosine(const Tensor& x);

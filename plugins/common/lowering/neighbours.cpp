@@ -46,6 +46,27 @@ Tensor local_response_sum(const Tensor& x, int64_t axis, int64_t before, int64_t
   return total;
 }
 
+Tensors window_slices(const Tensor& x, const Window& window, double padding) {
+  const Shape& kernel = window.kernel;
+  const Tensor whole = pad(x, joined({0, 0}, window.pads_before), joined({0, 0}, window.pads_after),
+                           Shape(x.rank(), 0), padding);
+  Shape places;
+  for (int64_t axis = 0; axis < std::ssize(kernel); ++axis)
+    places.push_back(
+        ceil_div(whole.dim(axis + 2) - reach(window, axis, 1) + 1, window.strides[axis]));
+  const int64_t count = element_count(kernel);
+  require(count > 0 && count <= 1 << 16, "a window of ", kernel, " is empty or too large");
+  const Shape weights = row_major_strides(kernel);
+  Tensors slices;
+  for (int64_t position = 0; position < count; ++position) {
+    Shape starts;
+    for (size_t axis = 0; axis < kernel.size(); ++axis)
+      starts.push_back(position / weights[axis] % kernel[axis] * window.dilations[axis]);
+    slices.push_back(slice(whole, axis_range(2, x.rank()), starts, places, window.strides));
+  }
+  return slices;
+}
+
 Tensor resample(const Tensor& x, int64_t axis, std::span<const Tap> taps) {
   Tensor total;
   for (const Tap& tap : taps) {

@@ -1,4 +1,4 @@
-// Combining each element with others along one axis.
+// Combining each element with its neighbours.
 #pragma once
 
 #include <tenon/ops.hpp>
@@ -13,6 +13,9 @@ Tensor shifted(const Tensor& x, int64_t axis, bool reverse, double value);
 
 /// The sum of the squares of each element, `before` before it and `after` after it.
 Tensor local_response_sum(const Tensor& x, int64_t axis, int64_t before, int64_t after);
+
+/// For each position in the window, in row-major order, what the windows over x hold there.
+Tensors window_slices(const Tensor& x, const Window& window, double padding);
 
 /// One term of an interpolation: for each place of the result, a source and its weight.
 struct Tap {

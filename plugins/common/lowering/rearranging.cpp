@@ -19,16 +19,23 @@ Tensors split_into(const Tensor& x, int64_t axis, const Shape& sizes) {
 
 Tensor stacked(std::span<const Tensor> parts, int64_t axis) {
   Tensors layers;
-  for (const Tensor& part : parts) layers.push_back(with_axis(part, axis));
+  for (const Tensor& part : parts) {
+    if (!same(part.extents(), parts[0].extents()))
+      fail(TN_INVALID, "cannot stack ", parts[0], " and ", part, ", whose shapes differ");
+    layers.push_back(with_axis(part, axis));
+  }
   return concat(layers, axis);
 }
 
-Tensors unstacked(const Tensor& x, int64_t axis) {
+Tensor slice_at(const Tensor& x, int64_t axis, int64_t place) {
   Shape shape = x.shape();
   shape.erase(shape.begin() + normalize_axis(axis, x.rank()));
+  return reshape(narrow(x, axis, place, 1), shape);
+}
+
+Tensors unstacked(const Tensor& x, int64_t axis) {
   Tensors parts;
-  for (int64_t place = 0; place < x.dim(axis); ++place)
-    parts.push_back(reshape(narrow(x, axis, place, 1), shape));
+  for (int64_t place = 0; place < x.dim(axis); ++place) parts.push_back(slice_at(x, axis, place));
   return parts;
 }
 
@@ -41,6 +48,17 @@ Tensor reversed(const Tensor& x, const Shape& axes) {
     sizes.push_back(x.dim(axis));
   }
   return slice(x, axes, starts, sizes, Shape(axes.size(), -1));
+}
+
+Tensor reversed_sequences(const Tensor& x, const Tensor& lengths, int64_t time_axis,
+                          int64_t batch_axis) {
+  const auto along = [&](const Tensor& items, int64_t axis) {
+    return with_trailing_axes(items, x.rank() - normalize_axis(axis, x.rank()));
+  };
+  const Tensor times = along(arange(x.runtime(), x.dim(time_axis)), time_axis);
+  const Tensor ends = along(cast(lengths, DType::int64), batch_axis);
+  const Tensor sources = where(less(times, ends), ends - 1 - times, times);
+  return gather_elements(x, expand(sources, x.shape()), time_axis);
 }
 
 Tensor tiled(const Tensor& x, const Shape& repeats) {
@@ -85,44 +103,6 @@ Tensor pad_with(const Tensor& x, const Shape& before, const Shape& after, const 
   }
   const Tensor inside = pad(full(x.runtime(), DType::boolean, x.shape(), 1), before, after, none);
   return where(inside, pad(x, before, after, none), with_shape(value, {}));
-}
-
-Rows index_rows(const Tensor& x, const Tensor& indices, int64_t batch_dims) {
-  require(batch_dims >= 0 && batch_dims < indices.rank() &&
-              indices.dim(-1) <= x.rank() - batch_dims &&
-              extents(x, 0, batch_dims) == extents(indices, 0, batch_dims),
-          "indices of shape ", indices.extents(), " with ", batch_dims,
-          " batch axes do not fit the shape ", x.extents());
-  const Shape tuples = extents(indices, 0, indices.rank() - 1);
-  const Shape indexed = extents(x, 0, batch_dims + indices.dim(-1));
-  const Shape strides = row_major_strides(indexed);
-
-  Tensor numbers;
-  for (int64_t axis = 0; axis < std::ssize(indexed); ++axis) {
-    Tensor offsets = multiples(x.runtime(), indexed[axis], strides[axis]);
-    if (axis < batch_dims) {
-      offsets = with_trailing_axes(offsets, std::ssize(tuples) - axis);
-    } else {
-      // Looking an offset up, unlike multiplying, wraps a negative index and checks the range.
-      offsets = gather(offsets, reshape(narrow(indices, -1, axis - batch_dims, 1), tuples));
-    }
-    numbers = numbers ? numbers + offsets : offsets;
-  }
-  Shape shape = extents(x, std::ssize(indexed), x.rank());
-  shape.insert(shape.begin(), element_count(indexed));
-  return {with_shape(x, shape),
-          numbers ? expand(numbers, tuples) : full(x.runtime(), DType::int64, tuples, 0)};
-}
-
-Tensor scatter_rows(const Tensor& x, const Tensor& indices, const Tensor& updates,
-                    bool accumulate) {
-  const Rows rows = index_rows(x, indices, 0);
-  Shape shape = rows.table.shape();
-  shape[0] = rows.numbers.size();
-  const Tensor places =
-      expand(with_trailing_axes(with_shape(rows.numbers, {shape[0]}), std::ssize(shape)), shape);
-  return with_shape(scatter_elements(rows.table, places, with_shape(updates, shape), 0, accumulate),
-                    x.shape());
 }
 
 }  // namespace tenon::lowering

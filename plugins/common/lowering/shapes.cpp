@@ -26,6 +26,11 @@ Shape extents(const Tensor& x, int64_t first, int64_t last) {
   return shape;
 }
 
+Shape joined(Shape first, const Shape& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
 Tensor with_shape(const Tensor& x, const Shape& shape) {
   return same(x.extents(), shape) ? x : reshape(x, shape);
 }

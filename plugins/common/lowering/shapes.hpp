@@ -11,6 +11,7 @@ Shape normalize_axes(Shape axes, int64_t rank);
 Shape axis_range(int64_t first, int64_t last);
 /// The extents of those axes.
 Shape extents(const Tensor& x, int64_t first, int64_t last);
+Shape joined(Shape first, const Shape& second);
 
 /// reshape() and broadcast(), unless x has that shape already.
 Tensor with_shape(const Tensor& x, const Shape& shape);

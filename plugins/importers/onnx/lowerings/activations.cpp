@@ -106,7 +106,7 @@ void add_activations(const Registrar& registrar) {
   declare_unary(registrar, "HardSwish",
                 [](const Tensor& x) { return x * hard_sigmoid(x, 1.0 / 6, 0.5); });
   declare_unary(registrar, "Softplus", softplus);
-  declare_unary(registrar, "Softsign", [](const Tensor& x) { return x / (1 + abs(x)); });
+  declare_unary(registrar, "Softsign", softsign);
   declare_unary(registrar, "Mish", [](const Tensor& x) { return x * tanh(softplus(x)); });
 
   declare_along_axis(registrar, "Softmax", softmax);

@@ -39,7 +39,7 @@ class Subgraph {
 
   /// What an output gave in each turn, along a new axis. After none, only its declaration tells.
   Tensor stacked(size_t index, std::span<const Tensor> turns, int64_t axis) const {
-    if (!turns.empty()) return flow::stack(turns, axis);
+    if (!turns.empty()) return lowering::stacked(turns, axis);
     Shape shape = to_shape(output(index).shape());
     std::ranges::replace(shape, -1, 0);
     shape.insert(shape.begin() + normalize_axis(axis, std::ssize(shape) + 1), 0);
@@ -138,8 +138,8 @@ class Scan {
     for (int64_t turn = 0; turn < length; ++turn) {
       flow::check_turn(sequences[0].runtime(), turn);
       for (size_t index = 0; index < scanned_; ++index) {
-        state.push_back(flow::slice_at(sequences[index], input_axes_[index],
-                                       input_directions_[index] ? length - 1 - turn : turn));
+        state.push_back(slice_at(sequences[index], input_axes_[index],
+                                 input_directions_[index] ? length - 1 - turn : turn));
       }
       state = body_(std::move(state));
       for (size_t index = 0; index < gathered.size(); ++index)
@@ -177,7 +177,7 @@ Tensors scan_rows(const Call& call) {
   for (int64_t row = 0; row < rows; ++row) {
     Tensors operands;
     for (const Tensor& input : inputs) {
-      const Tensor slice = flow::slice_at(input, 0, row);
+      const Tensor slice = slice_at(input, 0, row);
       const bool is_state = operands.size() < scan.carried();
       operands.push_back(is_state ? slice : narrow(slice, 0, 0, lengths[row]));
     }
@@ -191,7 +191,7 @@ Tensors scan_rows(const Call& call) {
     }
   }
   Tensors outputs;
-  for (const Tensors& column : columns) outputs.push_back(flow::stack(column, 0));
+  for (const Tensors& column : columns) outputs.push_back(stacked(column, 0));
   return outputs;
 }
 

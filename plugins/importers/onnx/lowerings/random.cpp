@@ -1,18 +1,10 @@
-// Random numbers. As with Dropout, they follow from the run's seed, and not from the node's.
-#include <numbers>
-
+// Random numbers. A node's seed is not used.
+#include "common/lowering/noise.hpp"
 #include "common/onnx/element_types.hpp"
 #include "lowerings.hpp"
 
 namespace tenon::onnx {
 namespace {
-
-/// float32 in [0, 1).
-Tensor draw(const Call& call, const Shape& shape) {
-  Tensor state;
-  check(tn_random_next(call.runtime().get(), state.out()));
-  return random_uniform(state, shape);
-}
 
 Shape shape_asked(const Call& call) {
   return call.has(0) ? call[0].shape() : call.attr<Shape>("shape");
@@ -25,19 +17,19 @@ Tensor in_type_asked(const Call& call, const Tensor& x) {
 
 Tensor uniform(const Call& call) {
   const double low = call.attr("low", 0.0);
-  return in_type_asked(call, draw(call, shape_asked(call)) * (call.attr("high", 1.0) - low) + low);
+  return in_type_asked(
+      call,
+      uniform_noise(call.runtime(), shape_asked(call)) * (call.attr("high", 1.0) - low) + low);
 }
 
-/// Box and Muller's transform.
 Tensor normal(const Call& call) {
-  const Shape shape = shape_asked(call);
-  const Tensor radius = sqrt(log1p(-draw(call, shape)) * -2);
-  const Tensor standard = radius * cos(draw(call, shape) * (2 * std::numbers::pi));
+  const Tensor standard = normal_noise(call.runtime(), shape_asked(call));
   return in_type_asked(call, standard * call.attr("scale", 1.0) + call.attr("mean", 0.0));
 }
 
 Tensor bernoulli(const Call& call) {
-  return in_type_asked(call, less(draw(call, call[0].shape()), cast(call[0], DType::float32)));
+  return in_type_asked(
+      call, less(uniform_noise(call.runtime(), call[0].shape()), cast(call[0], DType::float32)));
 }
 
 }  // namespace

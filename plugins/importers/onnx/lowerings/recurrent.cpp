@@ -26,7 +26,7 @@ Activation activation(const std::string& name, Parameters& alphas, Parameters& b
   if (name == "Tanh") return [](T x) { return tanh(x); };
   if (name == "Relu") return [](T x) { return relu(x); };
   if (name == "Softplus") return softplus;
-  if (name == "Softsign") return [](T x) { return x / (1 + abs(x)); };
+  if (name == "Softsign") return softsign;
   if (name == "Elu") return [a = alphas.next(1)](T x) { return elu(x, a); };
   if (name == "LeakyRelu") {
     return [a = alphas.next(0.01)](T x) { return leaky(x, scalar_like(x, a)); };

@@ -1,7 +1,6 @@
 // Ops whose results have a size that depends on the data.
 #include "common/flow/selection.hpp"
 
-#include "common/flow/loops.hpp"
 #include "lowerings.hpp"
 
 namespace tenon::onnx {
@@ -11,7 +10,7 @@ namespace {
 Tensor non_zero(const Call& call) {
   const Tensor places = flow::true_places(cast(call[0], DType::boolean));
   if (call[0].rank() == 0) return Tensor::empty(call.runtime(), DType::int64, {0, places.size()});
-  return flow::stack(flow::coordinates(places, call[0].extents()), 0);
+  return stacked(flow::coordinates(places, call[0].extents()), 0);
 }
 
 /// Without the attribute "axis", the op takes all elements as one row.
@@ -53,7 +52,7 @@ Tensor suppress(const Call& call) {
   const Tensor places = flow::true_places(greater_equal(kept, scalar_like(kept, 0)));
   Tensors columns = flow::coordinates(places, kept.extents());
   columns[2] = gather(with_shape(kept, {kept.size()}), places);
-  return flow::stack(columns, 1);
+  return stacked(columns, 1);
 }
 
 }  // namespace

@@ -2,7 +2,6 @@
 // list of one item that is left out, which no sequence has.
 #include <tenon/list.hpp>
 
-#include "common/flow/loops.hpp"
 #include "common/onnx/conventions.hpp"
 #include "common/onnx/element_types.hpp"
 #include "lowerings.hpp"
@@ -75,7 +74,7 @@ Tensor split_to_sequence(const Call& call) {
   int64_t start = 0;
   for (const int64_t size : part_sizes(call, call[0].dim(axis))) {
     parts.push_back(keeps_axis ? narrow(call[0], axis, start, size)
-                               : flow::slice_at(call[0], axis, start));
+                               : slice_at(call[0], axis, start));
     start += size;
   }
   return make_list(call.runtime(), call[0].dtype(), parts);
@@ -85,7 +84,7 @@ Tensor concat_sequence(const Call& call) {
   const Tensors parts = items(call);
   require(!parts.empty(), "the sequence is empty");
   const auto axis = call.attr<int64_t>("axis");
-  return call.attr("new_axis", false) ? flow::stack(parts, axis) : concat(parts, axis);
+  return call.attr("new_axis", false) ? stacked(parts, axis) : concat(parts, axis);
 }
 
 // Its attribute is a type, which a graph cannot hold and nothing here needs.
