@@ -12,8 +12,7 @@
 namespace tenon::onnx {
 namespace {
 
-// For a graph that did not come from ONNX. This opset is the first with Gelu.
-constexpr int64_t default_opset = 20;
+// For a graph that did not come from ONNX.
 constexpr int64_t default_ir_version = 9;
 /// Before this one, initializers had to be listed as inputs too.
 constexpr int64_t least_ir_version = 4;
@@ -129,8 +128,12 @@ class GraphWriter {
       // As an initializer, such a constant would come back as a weight to be trained.
       if (tensor.is_data() && is_floating(tensor.dtype()) && tensor.rank() > 0) {
         draft_.add_node("Constant", "", {}, {names_[id]}, Dict::of("value", tensor));
-      } else {
+      } else if (tensor.is_data()) {
         draft_.add_initializer(names_[id], tensor);
+      } else if (const auto [first, is_new] = stored_.emplace(tensor.get(), names_[id]); is_new) {
+        draft_.add_initializer(names_[id], tensor);
+      } else {
+        draft_.add_node("Identity", "", {first->second}, {names_[id]});
       }
     }
     for (NodeId id = 0; id < graph_.node_count(); ++id) try_to_write(graph_.node(id));
@@ -290,7 +293,8 @@ class GraphWriter {
   Graph graph_;  ///< the model, or the subgraph that is being written
   Dict metadata_;
   ModelDraft draft_;
-  Names names_;  ///< by value id
+  Names names_;                                     ///< by value id
+  std::map<const tn_tensor*, std::string> stored_;  ///< subgraphs may share a weight
   std::map<std::string, int64_t> opsets_;
   std::set<std::string> obstacles_;
 };

@@ -2,6 +2,7 @@
 
 #include "file_writer.hpp"
 #include "graph_writer.hpp"
+#include "writable_form.hpp"
 
 namespace tenon::onnx {
 namespace {
@@ -9,22 +10,26 @@ namespace {
 class OnnxExporter : public Exporter {
  public:
   OnnxExporter(RuntimeRef /*runtime*/, const Dict& options)
-      : external_from_(options.at<int64_t>("external_from")) {}
+      : external_from_(options.at<int64_t>("external_from")),
+        sizes_(options.at<std::string>("sizes", "")) {}
 
   const char* extension() const override { return ".onnx"; }
 
   void save(const Graph& model, const std::string& path) override {
-    write_files(write_graph(model), path, external_from_);
+    write_files(draft(model), path, external_from_);
   }
 
   Buffer save_bytes(const Graph& model) override {
-    return write_bytes(model.runtime(), write_graph(model));
+    return write_bytes(model.runtime(), draft(model));
   }
 
-  void check_model(const Graph& model) override { write_graph(model); }
+  void check_model(const Graph& model) override { draft(model); }
 
  private:
+  ModelDraft draft(const Graph& model) const { return write_graph(writable_form(model, sizes_)); }
+
   uint64_t external_from_;
+  std::string sizes_;
 };
 
 }  // namespace
@@ -34,5 +39,8 @@ TENON_PLUGIN("onnx-exporter", "0.1.0", registrar) {
   registrar.add<tenon::onnx::OnnxExporter>(
       "onnx", "Writes ONNX models",
       {{"external_from", TN_OPTION_SIZE, "2GiB",
-        "A model of this size or more keeps its weights in a second file, NAME.onnx.data"}});
+        "A model of this size or more keeps its weights in a second file, NAME.onnx.data"},
+       {"sizes", TN_OPTION_STRING, "",
+        "For a model that must be lowered, its inputs' open extents after the batch, as in "
+        "224/224"}});
 }

@@ -1,13 +1,17 @@
 #include "standard_ops.hpp"
 
 #include <cmath>
+#include <numbers>
 #include <numeric>
 #include <tenon/ops/spatial.hpp>
 
+#include "common/lowering/shapes.hpp"
 #include "common/onnx/element_types.hpp"
 
 namespace tenon::onnx {
 namespace {
+
+using lowering::joined;
 
 /// Writes the nodes that stand for one. Values go by their names.
 class Writer {
@@ -48,12 +52,16 @@ class Writer {
   /// A node on the way; returns its result.
   std::string step(const char* op, const Names& inputs, const Dict& attrs = {}) {
     std::string result = draft_.value_names().take(cat(source_.output, '_', op));
-    add(op, inputs, result, attrs);
+    add(op, inputs, {result}, attrs);
     return result;
+  }
+  /// The node whose second output is the op's result.
+  void finish_second(const char* op, const Names& inputs, const Dict& attrs) {
+    add(op, inputs, {draft_.value_names().take("unused"), source_.output}, attrs);
   }
   /// The node that gives the op's result.
   void finish(const char* op, const Names& inputs, const Dict& attrs = {}) {
-    add(op, inputs, source_.output, attrs);
+    add(op, inputs, {source_.output}, attrs);
   }
 
  private:
@@ -74,19 +82,14 @@ class Writer {
   }
 
   /// Named as in "layer1.0.conv1/Conv", from which an importer learns the module again.
-  void add(const char* op, const Names& inputs, const std::string& output, const Dict& attrs) {
+  void add(const char* op, const Names& inputs, const Names& outputs, const Dict& attrs) {
     const std::string label = or_empty(source_.node->name);
-    draft_.add_node(op, label.empty() ? "" : cat(label, '/', op), inputs, {output}, attrs);
+    draft_.add_node(op, label.empty() ? "" : cat(label, '/', op), inputs, outputs, attrs);
   }
 
   ModelDraft& draft_;
   const StandardNode& source_;
 };
-
-Shape joined(Shape first, const Shape& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
 
 bool all_are(const Shape& items, int64_t value) {
   return std::ranges::count(items, value) == std::ssize(items);
@@ -126,13 +129,15 @@ void write_softmax(Writer& w, const char* op) {
 void write_reshape(Writer& w) {
   const auto keep = w.attr<int64_t>("keep");
   const auto shape = w.attr<Shape>("shape");
-  Dict attrs;
-  if (std::ranges::count(shape, 0) > 0) {
-    if (keep > 0) fail(TN_UNSUPPORTED, "it both keeps axes and makes an empty one");
-    w.needs_opset(14);
-    attrs.set("allowzero", true);
+  if (std::ranges::count(shape, 0) == 0)
+    return w.finish("Reshape", {w[0], w.integers(joined(Shape(keep, 0), shape))});
+  w.needs_opset(keep > 0 ? 15 : 14);
+  std::string target = w.integers(shape);
+  if (keep > 0) {
+    target = w.step("Concat", {w.step("Shape", {w[0]}, Dict::of("end", keep)), target},
+                    Dict::of("axis", 0));
   }
-  w.finish("Reshape", {w[0], w.integers(joined(Shape(keep, 0), shape))}, attrs);
+  w.finish("Reshape", {w[0], target}, Dict::of("allowzero", true));
 }
 
 void write_permute(Writer& w) {
@@ -155,7 +160,6 @@ void write_slice(Writer& w) {
 }
 
 void write_pad(Writer& w) {
-  if (!all_are(w.attr<Shape>("between"), 0)) fail(TN_UNSUPPORTED, "it pads between elements");
   w.finish("Pad", {w[0], w.integers(joined(w.attr<Shape>("before"), w.attr<Shape>("after"))),
                    w.scalar(w.attr<double>("value"))});
 }
@@ -208,6 +212,98 @@ Dict window_attributes(const Writer& w, int64_t dilations_since) {
   if (all_are(window.dilations, 1)) return attrs;
   w.needs_opset(dilations_since);
   return attrs.set("dilations", window.dilations);
+}
+
+/// output_padding is what the last window of the forward convolution leaves uncovered.
+void write_transposed_convolution(Writer& w) {
+  const Window window = Window::from(w.attrs());
+  const auto shape = w.attr<Shape>("shape");
+  Shape uncovered;
+  for (size_t axis = 0; axis < window.kernel.size(); ++axis) {
+    const int64_t padded = shape[axis + 2] + window.pads_before[axis] + window.pads_after[axis];
+    uncovered.push_back((padded - lowering::reach(window, axis, 1)) % window.strides[axis]);
+  }
+  w.finish(
+      "ConvTranspose", w.inputs(),
+      window_attributes(w, 1).set("group", w.attr<int64_t>("groups"), "output_padding", uncovered));
+}
+
+void write_argsort(Writer& w) {
+  const int64_t axis = normalize_axis(w.attr<int64_t>("axis"), w.rank(0));
+  w.finish_second("TopK", {w[0], w.step("Shape", {w[0]}, Dict::of("start", axis, "end", axis + 1))},
+                  Dict::of("axis", axis, "largest", w.attr<bool>("descending")));
+}
+
+/// Atan serves the right half of the plane, and the left is its mirror image.
+void write_atan2(Writer& w) {
+  // The inverse tells the sign of a zero.
+  const auto is_negative = [&](const std::string& x) {
+    return w.step("Less", {w.step("Add", {x, w.step("Reciprocal", {x})}), w.scalar(0)});
+  };
+  const std::string run = w.step("Abs", {w[1]});
+  const std::string ratio = w.step("Where", {w.step("Equal", {w.step("Abs", {w[0]}), run}),
+                                             w.step("Sign", {w[0]}), w.step("Div", {w[0], run})});
+  const std::string angle = w.step("Atan", {ratio});
+  const std::string turn =
+      w.step("Where", {is_negative(w[0]), w.scalar(-std::numbers::pi), w.scalar(std::numbers::pi)});
+  w.finish("Where", {is_negative(w[1]), w.step("Sub", {turn, angle}), angle});
+}
+
+/// ONNX shifts only unsigned integers. A negative one goes right as its complement does.
+void write_shift(Writer& w, bool left) {
+  const auto as = [&](const std::string& value, DType dtype) {
+    return w.step("Cast", {value}, Dict::of("to", code_of(dtype)));
+  };
+  const auto shifted = [&](const std::string& bits) {
+    return as(w.step("BitShift", {as(bits, DType::uint64), as(w[1], DType::uint64)},
+                     Dict::of("direction", left ? "LEFT" : "RIGHT")),
+              w.dtype());
+  };
+  const bool is_signed = visit_dtype(w.dtype(), []<class T>(T) { return std::is_signed_v<T>; });
+  if (left || !is_signed) return w.finish("Identity", {shifted(w[0])});
+  const std::string negative = w.step("Less", {as(w[0], DType::int64), w.integer(0)});
+  const std::string signs = as(w.step("Neg", {as(negative, DType::int64)}), w.dtype());
+  w.finish("BitwiseXor", {shifted(w.step("BitwiseXor", {w[0], signs})), signs});
+}
+
+/// ONNX lists (batch, class, box) for each box kept, in order. A box's place in its class is its
+/// place in the list, less the number of boxes in the classes before.
+void write_suppression(Writer& w) {
+  const auto limit = w.attr<int64_t>("limit");
+  const std::string kept =
+      w.step("NonMaxSuppression",
+             {w[0], w[1], w.integer(limit), w.scalar(w.attr<double>("overlap_threshold")),
+              w.scalar(w.attr<double>("score_threshold"))});
+  const auto columns = [&](const Shape& numbers) {
+    return w.step("Gather", {kept, w.integers(numbers)}, Dict::of("axis", 1));
+  };
+  const auto filled = [&](const std::string& shape, int64_t value) {
+    return w.step("Expand", {w.integer(value), shape});
+  };
+  const auto sum_before = [&](const std::string& items) {
+    return w.step("CumSum", {items, w.integer(0)}, Dict::of("exclusive", true));
+  };
+  const std::string classes = columns({0, 1});
+  const std::string boxes = w.step("Gather", {kept, w.integer(2)}, Dict::of("axis", 1));
+  const std::string ones = filled(w.step("Shape", {boxes}), 1);
+  const std::string grid = w.step("Shape", {w[1]}, Dict::of("end", 2));
+  const std::string counts =
+      w.step("ScatterND", {filled(grid, 0), classes, ones}, Dict::of("reduction", "add"));
+  const std::string starts =
+      w.step("Reshape", {sum_before(w.step("Reshape", {counts, w.integers({-1})})), grid});
+  const std::string places =
+      w.step("Sub", {sum_before(ones), w.step("GatherND", {starts, classes})});
+  const std::string tuples = w.step(
+      "Concat", {classes, w.step("Unsqueeze", {places, w.integers({1})})}, Dict::of("axis", 1));
+  const std::string shape = w.step("Concat", {grid, w.integers({limit})}, Dict::of("axis", 0));
+  w.finish("ScatterND", {filled(shape, -1), tuples, boxes});
+}
+
+void write_reinterpret(Writer& w) {
+  const auto dtype = w.attr<DType>("dtype");
+  if (dtype != w.dtype() && (is_floating(dtype) || is_floating(w.dtype())))
+    fail(TN_UNSUPPORTED, "opset ", w.opset(), " has no way to the bits of a floating-point number");
+  w.finish("Cast", {w[0]}, Dict::of("to", code_of(dtype)));
 }
 
 /// An op that takes the same operands and attributes in ONNX.
@@ -273,6 +369,9 @@ constexpr Translation translations[] = {
      }},
     {"cast", 6,
      [](Writer& w) { w.finish("Cast", {w[0]}, Dict::of("to", code_of(w.attr<DType>("dtype")))); }},
+    {"atan2", 11, write_atan2},
+    {"shift_left", 11, [](Writer& w) { write_shift(w, true); }},
+    {"shift_right", 18, [](Writer& w) { write_shift(w, false); }},
     {"clamp", 11, write_clamp},
     {"gelu", 20,
      [](Writer& w) {
@@ -313,6 +412,11 @@ constexpr Translation translations[] = {
        w.finish("Conv", w.inputs(),
                 window_attributes(w, 1).set("group", w.attr<int64_t>("groups")));
      }},
+    {"conv_backward_data", 11, write_transposed_convolution},
+    {"non_max_suppression", 16, write_suppression},
+    {"reinterpret", 6, write_reinterpret},
+    {"argsort", 15, write_argsort},
+    {"random_uniform", 1, [](Writer& w) { w.finish("RandomUniform", {}, w.attrs()); }},
     {"max_pool", 1, [](Writer& w) { w.finish("MaxPool", {w[0]}, window_attributes(w, 10)); }},
     {"avg_pool", 7,
      [](Writer& w) {
@@ -321,9 +425,7 @@ constexpr Translation translations[] = {
      }},
 };
 
-}  // namespace
-
-void write_standard_op(ModelDraft& draft, const StandardNode& source) {
+void write_as_it_is(ModelDraft& draft, const StandardNode& source) {
   Writer writer(draft, source);
   const std::string_view op = source.node.op();
   if (const auto* found = std::ranges::find(namesakes, op, &Namesake::op);
@@ -335,6 +437,44 @@ void write_standard_op(ModelDraft& draft, const StandardNode& source) {
   if (found == std::end(translations)) fail(TN_UNSUPPORTED, "it has no ONNX form");
   writer.needs_opset(found->since);
   found->write(writer);
+}
+
+/// Where ONNX, or ONNX Runtime, has the op only for wider types than its operands', that type.
+DType narrow_type_of(const StandardNode& source) {
+  constexpr std::string_view ops[] = {"sum",    "prod",   "mean",    "amax",    "amin",
+                                      "argmax", "cumsum", "maximum", "minimum", "where"};
+  constexpr DType types[] = {DType::boolean, DType::int8,   DType::uint8,
+                             DType::int16,   DType::uint16, DType::uint32};
+  if (std::ranges::count(ops, source.node.op()) == 0 || source.inputs.empty())
+    return DType::unknown;
+  const DType dtype = source.graph.value(source.node.inputs().back()).dtype();
+  return std::ranges::count(types, dtype) > 0 ? dtype : DType::unknown;
+}
+
+}  // namespace
+
+bool has_onnx_form(const Graph& graph, const Node& node) {
+  if (node.domain() != TN_STANDARD_DOMAIN) return false;
+  for (size_t index = 1; index < node.outputs().size(); ++index) {
+    if (node.output(index) != TN_NONE && graph.value(node.output(index)).is_used()) return false;
+  }
+  if (node.is("pad")) return all_are(node.attrs().at<Shape>("between"), 0);
+  return std::ranges::count(namesakes, node.op(), &Namesake::op) > 0 ||
+         std::ranges::count(translations, node.op(), &Translation::op) > 0;
+}
+
+void write_standard_op(ModelDraft& draft, const StandardNode& source) {
+  const DType dtype = narrow_type_of(source);
+  if (dtype == DType::unknown) return write_as_it_is(draft, source);
+  Writer writer(draft, source);
+  const Dict widening = Dict::of("to", code_of(size_of(dtype) < 4 ? DType::int32 : DType::int64));
+  StandardNode wide = source;
+  for (std::string& input : std::span(wide.inputs).subspan(source.node.is("where") ? 1 : 0))
+    input = writer.step("Cast", {input}, widening);
+  wide.output = draft.value_names().take(source.output + "_wide");
+  write_as_it_is(draft, wide);
+  writer.finish("Cast", {wide.output},
+                Dict::of("to", code_of(source.node.is("argmax") ? DType::int64 : dtype)));
 }
 
 }  // namespace tenon::onnx

@@ -5,6 +5,9 @@
 
 namespace tenon::onnx {
 
+/// For a graph that did not come from ONNX. This opset is the first with Gelu.
+inline constexpr int64_t default_opset = 20;
+
 struct StandardNode {
   const Graph& graph;
   Node node;
@@ -12,6 +15,9 @@ struct StandardNode {
   Names inputs;
   std::string output;
 };
+
+/// Whether the node is a standard op that can be written without lowering it.
+bool has_onnx_form(const Graph& graph, const Node& node);
 
 /// Fails with TN_UNSUPPORTED and the reason.
 void write_standard_op(ModelDraft& draft, const StandardNode& source);

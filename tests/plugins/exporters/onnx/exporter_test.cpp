@@ -4,6 +4,7 @@
 #include <tenon/ops.hpp>
 #include <tenon/trace.hpp>
 
+#include "ops/cases.hpp"
 #include "plugins/importers/onnx/model_builder.hpp"
 
 namespace tenon::test {
@@ -213,11 +214,35 @@ TEST_F(OnnxExporter, TheZoosModelsGiveTheSameOutputsOnceSaved) {
                          integers({3, 2}, {0, 6, 3, 3, 1, 5}));
 }
 
+TEST_F(OnnxExporter, WritesEveryStandardOp) {
+  for (const auto& [op, cases] : cases_by_op()) {
+    for (const Case& each : cases) {
+      SCOPED_TRACE(each.name);
+      const Tensors inputs = make_inputs(runtime_on(), each, each.types[0]);
+      const Graph graph = trace(each.body, inputs);
+      if (op == "reinterpret" && is_floating(inputs[0].dtype())) {
+        EXPECT_TRUE(fails([&] { save_model(graph, path_); }, TN_UNSUPPORTED, {"bits"}));
+        continue;
+      }
+      EXPECT_NO_THROW({
+        const Graph copy = load_model_bytes(runtime_on(), save_model_bytes(graph));
+        // ONNX's random op draws other numbers.
+        EXPECT_TRUE(op == "random_uniform" ||
+                    are_close(copy.replay(inputs), each.body(inputs), each.tolerance));
+      });
+    }
+  }
+}
+
 TEST_F(OnnxExporter, ListsAllThatItCannotWriteBeforeWriting) {
-  const Graph graph = traced({2, 4}, [](const Tensor& x) {
-    return pad(relu_backward(x, x), {0, 0}, {0, 0}, {0, 1});
-  });
-  const Names parts{"relu_backward", "between"};
+  Graph graph(runtime_);
+  const ValueId x = graph.add_input("x", {DType::float32, true, {2}});
+  const Names parts{"First", "Second"};
+  for (const std::string& op : parts) {
+    const ValueId y = graph.add_result(op);
+    graph.add_node({.domain = "com.example", .op = op, .inputs = {x}, .outputs = {y}});
+    graph.add_output(op, y);
+  }
   EXPECT_TRUE(fails([&] { check_save(graph, path_); }, TN_UNSUPPORTED, parts));
   EXPECT_TRUE(fails([&] { save_model(graph, path_); }, TN_UNSUPPORTED, parts));
   EXPECT_THAT(files(), ElementsAre());
