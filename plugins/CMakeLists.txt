@@ -8,9 +8,11 @@ function(tenon_add_bundled_plugin target)
   add_dependencies(tenon_plugins ${target})
 endfunction()
 
-# A static library of the messages in NAME.proto, for protobuf's lite runtime.
+# A static library of the messages in NAME.proto, for protobuf's lite runtime; with FULL, for a
+# plugin that needs the full one. The full library holds the lite one, so none links both.
 find_package(Protobuf REQUIRED GLOBAL)
 function(tenon_add_schema target name)
+  cmake_parse_arguments(PARSE_ARGV 2 arg FULL "" "")
   set(generated ${CMAKE_CURRENT_BINARY_DIR}/${name}.pb.cc ${CMAKE_CURRENT_BINARY_DIR}/${name}.pb.h)
   add_custom_command(
     OUTPUT ${generated}
@@ -19,7 +21,11 @@ function(tenon_add_schema target name)
     DEPENDS ${name}.proto)
   add_library(${target} STATIC ${generated})
   target_include_directories(${target} SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
-  target_link_libraries(${target} PUBLIC protobuf::libprotobuf-lite)
+  if(arg_FULL)
+    target_link_libraries(${target} PUBLIC protobuf::libprotobuf)
+  else()
+    target_link_libraries(${target} PUBLIC protobuf::libprotobuf-lite)
+  endif()
 endfunction()
 
 add_subdirectory(common)

@@ -221,7 +221,11 @@ tn_value_id tn_graph_find(const tn_graph* graph, const char* name) {
   for (const auto* names : {&graph->outputs_by_name, &graph->values_by_name}) {
     if (const auto found = names->find(or_empty(name)); found != names->end()) return found->second;
   }
-  return TN_NONE;
+  // TensorFlow calls a node's first output both "node" and "node:0".
+  const std::string_view text = or_empty(name);
+  if (!text.ends_with(":0")) return TN_NONE;
+  const auto found = graph->values_by_name.find(text.substr(0, text.size() - 2));
+  return found == graph->values_by_name.end() ? TN_NONE : found->second;
 }
 
 tn_error* tn_graph_select(tn_graph* graph, const char* const* names, uint64_t count,

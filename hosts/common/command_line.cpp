@@ -202,7 +202,10 @@ void print_help(const Command& command) {
   std::cout << "Usage: " << command.prefix << command.name << (takes_model ? " " : "")
             << command.operands << " [FLAGS]\n\n"
             << command.summary << ".\n";
-  if (takes_model) std::cout << "MODEL is an .onnx or .tnn file, or zoo:NAME[:key=value,...].\n";
+  if (takes_model) {
+    std::cout << "MODEL is an .onnx or .tnn file, a TensorFlow .pb, .pbtxt or SavedModel folder,\n"
+                 "or zoo:NAME[:key=value,...].\n";
+  }
   std::cout << describe(command) << "\nExample:\n  " << command.example << '\n';
 }
 

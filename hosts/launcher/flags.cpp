@@ -11,6 +11,9 @@ Flag setting(const char* name, const char* value, const char* setting, const cha
   return {.name = name, .value = value, .help = help, .setting = setting};
 }
 
+const Flag signature_flag = option("signature", "NAME", "importer.tensorflow.signature",
+                                   "The signature of a TensorFlow SavedModel (serving_default)");
+
 }  // namespace
 
 const FlagGroup data_flags{
@@ -124,6 +127,7 @@ const FlagGroup conversion_flags{
     "Formats (SPEC is NAME[:key=value,...])",
     {
         importer_flag,
+        signature_flag,
         {"exporter", "SPEC", "Writes the model (found from OUT's ending)"},
         option("seed", "N", "seed", "For the fresh weights of a model from the zoo (0)"),
     }};
@@ -139,6 +143,7 @@ const FlagGroup runtime_flags{
         option("collector", "SPEC", "collector", "Finds gradients"),
         {"communicator", "SPEC", "Shares out train or evaluate among processes, as mpi does"},
         importer_flag,
+        signature_flag,
         {"dataset", "SPEC", "Reads and prepares the data, as in images:size=224,mean=0.5"},
         {"listener", "SPEC", "Hears of each step, as in sleepy:iteration=500; repeats"},
         threads_flag,

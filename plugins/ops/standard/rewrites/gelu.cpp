@@ -32,6 +32,10 @@ std::optional<Cubic> as_cubic(const Tensor& tensor, const Tensor& x, int depth =
   if (tensor.is(x)) return Cubic{0, 1};
   if (const auto constant = uniform_value(tensor)) return Cubic{*constant};
   const Call call = origin_of(tensor);
+  if (depth > 0 && call.is("neg")) {
+    const auto operand = as_cubic(call[0], x, depth - 1);
+    return operand ? product(*operand, Cubic{-1}) : std::nullopt;
+  }
   if (depth == 0 || !(call.is("add") || call.is("mul") || call.is("div"))) return std::nullopt;
   auto a = as_cubic(call[0], x, depth - 1);
   const auto b = a ? as_cubic(call[1], x, depth - 1) : std::nullopt;
