@@ -57,11 +57,17 @@ Tensor weight_gradient(const Call& call) {
                  joined({dy.dim(1), x.dim(1) / groups}, window.kernel));
 }
 
+/// The first place inside x that holds the maximum, or a NaN, which is not equal to itself.
 Tensors pool_with_positions(const Call& call) {
+  const Tensor& x = call[0];
   const Window window = Window::from(call.attrs());
-  const Tensors slices = window_slices(call[0], window, -std::numeric_limits<double>::infinity());
-  return {max_pool(call[0], window),
-          cast(argmax(stacked(slices, 2), 2), slices.size() <= 256 ? DType::uint8 : DType::int32)};
+  const Tensor y = max_pool(x, window);
+  const Tensor held = stacked(window_slices(x, window, 0), 2);
+  const Tensor plane = full(call.runtime(), DType::int32, joined({1, 1}, spatial_extents(x)), 1);
+  const Tensor wins = logical_or(equal(held, with_axis(y, 2)), logical_not(equal(held, held)));
+  const Tensor places =
+      argmax(cast(wins, DType::int32) * stacked(window_slices(plane, window, 0), 2), 2);
+  return {y, cast(places, held.dim(2) <= 256 ? DType::uint8 : DType::int32)};
 }
 
 /// A channel for each position in the window holds the gradients that go there, and a transposed
