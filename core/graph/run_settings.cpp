@@ -138,6 +138,14 @@ Dict RunSettings::for_executor() const {
   return settings;
 }
 
+void forget_lost_fetches(const Graph& model) {
+  RunSettings saved = RunSettings::of_model(model);
+  const auto is_lost = [&](const std::string& name) { return model.find(name) == TN_NONE; };
+  if (std::erase_if(saved.fetch, is_lost) == 0) return;
+  if (saved.fetch.empty()) saved.outputs.clear();
+  model.metadata().set(stored_key, stored_text(saved));
+}
+
 }  // namespace tenon::core
 
 using namespace tenon;

@@ -28,4 +28,7 @@ struct RunSettings {
   std::string stop_at;
 };
 
+/// After surgery: takes the values that the model has lost out of its saved settings.
+void forget_lost_fetches(const Graph& model);
+
 }  // namespace tenon::core

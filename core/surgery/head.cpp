@@ -6,6 +6,7 @@
 #include <tenon/workspace.hpp>
 
 #include "arguments.hpp"
+#include "graph/run_settings.hpp"
 #include "surgery/graph_copy.hpp"
 #include "surgery/head_site.hpp"
 
@@ -111,6 +112,7 @@ Graph with_head(const Graph& model, int64_t classes, const HeadSite& site) {
   for (const std::string& other : site.other_outputs)
     result.add_output(other, body.value(model.find(other)));
 
+  forget_lost_fetches(result);
   Dict metadata = result.metadata();
   for (const char* key : {TN_KEY_CLASSES, TN_KEY_TARGET, TN_KEY_TARGET_MEAN, TN_KEY_TARGET_STD}) {
     if (metadata.has(key)) metadata.set(key, "");

@@ -216,6 +216,19 @@ TEST_F(Surgery, ClassesReplaceTheLastLinearLayerAndWhatScalesItsClasses) {
   }
 }
 
+TEST_F(Surgery, ASavedFetchLosesTheValuesOfTheOldHead) {
+  const Graph source = model({1, 4}, [&](ModelBuilder& b) {
+    b.node("Relu", {"x"}, {"hidden"});
+    linear(b, "hidden", 4, 2, "y");
+  });
+  const auto outputs_after = [&](const Names& fetch) {
+    const Graph tuned = with_head(with_settings(source, Dict::of("fetch", fetch)), 3);
+    return run_model(reloaded(tuned), Dict::of("x", varied({1, 4}))).keys();
+  };
+  EXPECT_THAT(outputs_after({"y_product", "hidden"}), ElementsAre("hidden"));
+  EXPECT_THAT(outputs_after({"y_product"}), ElementsAre("y"));
+}
+
 TEST_F(Surgery, AHeadGoesOnChannelsWhereTheModelConvolves) {
   const Graph source = model({-1, 2, 3, 3}, [&](ModelBuilder& b) {
     b.initializer("first", varied({4, 2, 1, 1}));
