@@ -10,6 +10,7 @@
 
 #include "support/failure.hpp"
 #include "support/graph_sketch.hpp"
+#include "support/scratch_dir.hpp"
 
 namespace tenon::test {
 namespace {
@@ -103,6 +104,20 @@ TEST_P(ExecutorContract, AGraphRunsOnceWithOrWithoutSettings) {
   EXPECT_THAT(y(run_model(layer(), row({1, 1}))), ElementsAre(0, 6));
   EXPECT_THAT(y(run_model(layer(), row({1, 1}), with("fetch", "sum")), "sum"), ElementsAre(-1, 6));
   EXPECT_TRUE(fails([&] { run_model(layer(), row({1, 1, 1})); }, TN_INVALID, {"[batch,2]"}));
+}
+
+TEST_P(ExecutorContract, ATensorFlowGraphIsImportedAndRun) {
+  const ScratchDir dir;
+  const Graph model = load_model(runtime, dir.write("graph.pbtxt", R"(
+      node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } }
+      node { name: "w" op: "Const" attr { key: "value" value { tensor {
+        dtype: DT_FLOAT tensor_shape { dim { size: 2 } dim { size: 2 } } float_val: [1, -2, 3, -4]
+      } } } }
+      node { name: "product" op: "MatMul" input: "x" input: "w" }
+      node { name: "y" op: "Relu" input: "product" })"));
+  EXPECT_THAT(y(run_model(model, row({1, 1}))), ElementsAre(4, 0));
+  EXPECT_THAT(y(run_model(model, row({1, 1}).set("w", floats({2, 2}, {0, 1, 0, 2})))),
+              ElementsAre(0, 3));
 }
 
 TEST_P(ExecutorContract, ASessionRunsAgainOnNewInputsAndSeesAssignedWeights) {
