@@ -9,20 +9,22 @@
 
 namespace tenon::mpi {
 
-/// They go a piece at a time through memory of their own. That bounds what MPI allocates, lets it
-/// choose the algorithms that it lacks in place, and leaves the caller's buffer free after a
-/// failure, although MPI cannot cancel a collective.
+/// They go a piece at a time through memory of their own. That bounds what MPI allocates, and
+/// leaves the caller's buffer free after a failure, although MPI cannot cancel a collective.
+///
+/// Each rank sums a share of a piece, in the order of the ranks, and hands it to all. So the work
+/// is even and the bits are fixed, neither of which MPI_Iallreduce promises.
 class Collectives {
  public:
   enum class Kind { sum, broadcast };
 
-  explicit Collectives(MPI_Comm world);
+  Collectives(MPI_Comm world, int rank, int size);
   Collectives(const Collectives&) = delete;
   Collectives& operator=(const Collectives&) = delete;
   ~Collectives();
 
   void add(Kind kind, const tn_collective& collective);
-  /// Whether a piece has finished.
+  /// Whether it got any further.
   bool advance();
   void drop_all() { queue_.clear(); }
 
@@ -40,12 +42,18 @@ class Collectives {
   };
   struct Staging;
 
+  /// The bytes that each rank sums of a piece, which is padded to make them equal.
+  size_t share_of(size_t bytes) const;
   void start_piece(const Pending& pending, size_t bytes);
+  void sum_own_share(DType dtype, size_t share);
 
   MPI_Comm world_;
+  size_t rank_;
+  size_t size_;
   std::shared_ptr<Staging> staging_;
   std::deque<Pending> queue_;
   MPI_Request request_ = MPI_REQUEST_NULL;
+  bool is_scattering_ = false;  ///< the request is the first of a sum's two
   uint64_t finished_count_ = 0;
 };
 

@@ -158,7 +158,7 @@ class MpiCommunicator final : public Communicator {
   RuntimeRef runtime_;
   std::mutex& mutex_ = Library::get().mutex;  // guards all below
   const World world_;
-  Collectives collectives_{world_.handle};
+  Collectives collectives_{world_.handle, world_.rank, world_.size};
   Farewells farewells_{world_.handle, world_.rank, world_.size};
   std::optional<Error> failure_;
   bool has_started_any_ = false;  ///< since wait() last found all done
