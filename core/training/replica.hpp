@@ -29,6 +29,8 @@ class Replica {
 
   /// A collective: takes over rank 0's state.
   void join();
+  /// The same for its weights alone.
+  void join_weights();
 
   /// Before each batch that this rank has rows of, with its graph and the weights that it trains.
   void begin_batch(const Graph& step, const Tensors& trained);
@@ -41,7 +43,6 @@ class Replica {
  private:
   void begin_step(size_t weight_count);
   void copy_from_first_rank(const Tensor& variable);
-  void join_weights();
   void join_optimizer();
   /// `rows` has, for each of variables_, the rows from which the ranks together have updated it.
   void average_statistics(std::span<const double> rows, int64_t own_rows);

@@ -12,6 +12,9 @@ constexpr double poll_milliseconds = 20;
 /// When a rank dies, mpirun sends the others SIGTERM and kills them a second later. So once it is
 /// cancelled, rank 0 soon stops waiting, and has the rest of that time for a checkpoint.
 constexpr double cancelled_seconds = 0.2;
+/// A rank that gives up exits, and then mpirun kills the rest. So the others outwait rank 0, by
+/// this much at most, and it has time for a checkpoint.
+constexpr double outwaiting_seconds = 30;
 
 }  // namespace
 
@@ -26,6 +29,7 @@ Team::Team(RuntimeRef runtime, const tn_communicator* communicator, double timeo
       staging_(device_ == runtime.host() ? host_staging_
                                          : Buffer::allocate(device_, staging_bytes)) {
   require(rank() < size(), "the communicator is rank ", rank(), " of ", size());
+  if (rank() > 0) timeout_seconds_ += std::min(timeout_seconds, outwaiting_seconds);
 }
 
 void Team::start(Operation operation, const Buffer& buffer, uint64_t bytes, DType dtype) {

@@ -63,6 +63,7 @@ tn_error* tn_trainer_evaluate(tn_trainer* trainer, const tn_dataset* data, tn_di
       if (trainer->team) {
         expect_same_job(*trainer);
         trainer->team->expect_same("data", evaluation.row_count());
+        Replica(*trainer).join_weights();
       }
       *figures = evaluation.run().hand_over();
     }));

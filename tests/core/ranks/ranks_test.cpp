@@ -205,6 +205,14 @@ TEST_P(Ranks, StartFromTheFirstRanksWeightsAndTakeTheirOwnPartsOfAStep) {
   EXPECT_THAT(shared.heard, near(alone.heard));
 }
 
+TEST_P(Ranks, EvaluateTheFirstRanksWeights) {
+  const Body evaluate = [](Process& own) {
+    const Dict figures = own.trainer(own.model(plain, 1 + own.rank)).evaluate(own.rows());
+    own.heard = {figures.at<double>("loss"), figures.at<double>("accuracy")};
+  };
+  EXPECT_THAT(agreed(2, evaluate).heard, near(agreed(0, evaluate).heard));
+}
+
 TEST_P(Ranks, SumBucketsWhileTheBackwardPassGoesOn) {
   const Outcomes outcomes = job(1, [](Process& own) {
     Trace trace(own.runtime);
@@ -308,11 +316,16 @@ TEST_P(Ranks, ResumeOnAnotherNumberOfThem) {
   EXPECT_THAT(last.weights, near(agreed(0, train(7, false)).weights));
 }
 
-TEST_P(Ranks, GiveUpOnOneThatDoesNotAnswer) {
-  const Outcomes outcomes = job(2, [](Process& own) {
-    if (own.rank == 0) own.trainer(own.model(), Dict::of("rank_timeout", 0.01)).fit(own.rows());
-  });
-  EXPECT_THAT(outcomes[0].failure, HasSubstr("a rank is lost"));
+TEST_P(Ranks, GiveUpOnOneThatDoesNotAnswerAndTheFirstDoesSoFirst) {
+  const auto failure_of = [](uint32_t rank) {
+    const Body waits = [&](Process& own) {
+      if (own.rank == rank)
+        own.trainer(own.model(), Dict::of("rank_timeout", 0.01)).fit(own.rows());
+    };
+    return job(2, waits)[rank].failure;
+  };
+  EXPECT_THAT(failure_of(0), HasSubstr("a rank is lost: rank 0 has had no answer for 0.01 s"));
+  EXPECT_THAT(failure_of(1), HasSubstr("a rank is lost: rank 1 has had no answer for 0.02 s"));
 }
 
 TEST_P(Ranks, AllStopAtALossThatIsNotFiniteAndKeepNoCheckpoint) {

@@ -14,7 +14,6 @@ namespace {
 using nlohmann::json;
 using testing::DoubleNear;
 using testing::HasSubstr;
-using testing::Not;
 using testing::Pointwise;
 
 size_t count_of(const std::string& text, const std::string& part) {
@@ -71,7 +70,9 @@ class Mpi : public Launcher {
 
   /// From the one checkpoint that such a job left, three steps more must give an unbroken run's.
   void expect_to_resume() const {
-    const std::string name = std::filesystem::directory_iterator(dir / "run")->path().stem();
+    const std::filesystem::directory_iterator saved(dir / "run");
+    ASSERT_TRUE(saved != std::filesystem::directory_iterator()) << "there is no checkpoint";
+    const std::string name = saved->path().stem();
     const std::string steps = cat(" --steps ", std::stoll(name.substr(name.find('-') + 1)) + 3);
     // The other ranks need not see the folder.
     EXPECT_THAT(succeeds(2, cat(small, steps, " --resume --save resumed.onnx --checkpoint-dir ",
@@ -154,8 +155,12 @@ TEST_F(Mpi, AKilledRankEndsTheJobWithACheckpoint) {
 }
 
 TEST_F(Launcher, PlansForARankWithoutMpiAndRunsOnOneOnly) {
-  EXPECT_THAT(tenon("inspect model.onnx --data data.npz --communicator mpi --ranks 2"),
-              Not(HasSubstr("none:")));
+  const auto need = [&](const char* flags) {
+    const std::string plan = tenon(cat("inspect model.onnx --data data.npz --json ", flags));
+    return json::parse(plan).at("plan").at("minimum_bytes");
+  };
+  EXPECT_EQ(need("--communicator mpi --ranks 2"), need("--ranks 2"));
+  EXPECT_NE(need("--ranks 2"), need(""));
   EXPECT_TRUE(refuses("run model.onnx --input x.npy --communicator mpi", 2, {"--communicator"}));
   EXPECT_TRUE(refuses("train model.onnx --data data.npz --communicator mpl", 2, {"mpl", "mpi"}));
 }
