@@ -11,7 +11,7 @@ class OnnxExporter : public Exporter {
  public:
   OnnxExporter(RuntimeRef /*runtime*/, const Dict& options)
       : external_from_(options.at<int64_t>("external_from")),
-        sizes_(options.at<std::string>("sizes", "")) {}
+        extents_{options.at<int64_t>("rows"), options.at<std::string>("sizes", "")} {}
 
   const char* extension() const override { return ".onnx"; }
 
@@ -26,10 +26,10 @@ class OnnxExporter : public Exporter {
   void check_model(const Graph& model) override { draft(model); }
 
  private:
-  ModelDraft draft(const Graph& model) const { return write_graph(writable_form(model, sizes_)); }
+  ModelDraft draft(const Graph& model) const { return write_graph(writable_form(model, extents_)); }
 
   uint64_t external_from_;
-  std::string sizes_;
+  OpenExtents extents_;
 };
 
 }  // namespace
@@ -40,6 +40,8 @@ TENON_PLUGIN("onnx-exporter", "0.1.0", registrar) {
       "onnx", "Writes ONNX models",
       {{"external_from", TN_OPTION_SIZE, "2GiB",
         "A model of this size or more keeps its weights in a second file, NAME.onnx.data"},
+       {"rows", TN_OPTION_INT, "1",
+        "For a model that must be lowered, the batch size if it cannot stay open"},
        {"sizes", TN_OPTION_STRING, "",
         "For a model that must be lowered, its inputs' open extents after the batch, as in "
         "224/224"}});

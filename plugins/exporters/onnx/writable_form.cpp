@@ -110,8 +110,10 @@ Stage lowered(const Graph& model, int64_t batch, const std::string& sizes, const
   return stage;
 }
 
-Graph for_one_row(const Graph& model, const std::string& sizes) {
-  return with_branches([&](const Answers& answers) { return lowered(model, 1, sizes, answers); });
+Graph for_fixed_batch(const Graph& model, const OpenExtents& extents) {
+  require(extents.rows > 0, "the option rows must be positive, not ", extents.rows);
+  return with_branches(
+      [&](const Answers& answers) { return lowered(model, extents.rows, extents.sizes, answers); });
 }
 
 Graph for_any_batch(const Graph& model, const std::string& sizes, std::span<const int64_t> batches,
@@ -129,25 +131,26 @@ Graph for_any_batch(const Graph& model, const std::string& sizes, std::span<cons
 
 }  // namespace
 
-Graph writable_form(const Graph& model, const std::string& sizes) {
+Graph writable_form(const Graph& model, const OpenExtents& extents) {
   // A model that updates its variables is refused by the writer.
   if (!needs_lowering(model) || model.info().update_count > 0) return model;
   return in_context(cat("cannot save ", model.source(), " as ONNX"), [&] {
     const auto batched = std::ranges::find_if(model.inputs(), [&](ValueId id) {
       return model.value(id)->rank > 0 && model.value(id).shape()[0] < 0;
     });
-    if (batched == model.inputs().end()) return for_one_row(model, sizes);
+    if (batched == model.inputs().end()) return for_fixed_batch(model, extents);
     const std::string name = model.value(*batched).dim_name(0);
     std::string obstacle;
     for (const auto& batches : sample_batches) {
       try {
-        return for_any_batch(model, sizes, batches, name.empty() ? "batch" : name);
+        return for_any_batch(model, extents.sizes, batches, name.empty() ? "batch" : name);
       } catch (const Error& error) {
         obstacle = error.what();
       }
     }
-    Graph fixed = for_one_row(model, sizes);
-    model.runtime().log(TN_LOG_WARNING, model.source(), " is saved for a batch of 1: ", obstacle);
+    Graph fixed = for_fixed_batch(model, extents);
+    model.runtime().log(TN_LOG_WARNING, model.source(), " is saved for a batch of ", extents.rows,
+                        " (the option exporter.onnx.rows): ", obstacle);
     return fixed;
   });
 }

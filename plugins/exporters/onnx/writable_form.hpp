@@ -5,8 +5,13 @@
 
 namespace tenon::onnx {
 
-/// The model itself, if nothing needs lowering. `sizes`, as in "224/224", are the extents for the
-/// inputs' open axes other than the first.
-Graph writable_form(const Graph& model, const std::string& sizes);
+/// For the inputs' open axes, which lowering must fix.
+struct OpenExtents {
+  int64_t rows;       ///< of the first axis, should it not stay open
+  std::string sizes;  ///< of the others, as in "224/224"
+};
+
+/// The model itself, if nothing needs lowering.
+Graph writable_form(const Graph& model, const OpenExtents& extents);
 
 }  // namespace tenon::onnx

@@ -68,6 +68,7 @@ TEST_F(TensorFlowTraining, AModelWhoseNumbersDependOnTheBatchIsSavedForOneRow) {
   const Graph copy = saved(graph);
   EXPECT_EQ(copy.value(copy.inputs()[0]).shape_text(), "[1,3]");
   expect_same(copy, graph, counting({1, 3}));
+  expect_same(saved(graph, "onnx:rows=4"), graph, counting({4, 3}));
 }
 
 TEST_F(TensorFlowTraining, OtherOpenAxesMustBeGivenToSave) {
