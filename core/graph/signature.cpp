@@ -25,6 +25,10 @@ size_t input_named(const Graph& model, std::string_view name, std::string_view s
   for (size_t index = 0; index < inputs.size(); ++index) {
     if (model.value(inputs[index])->name == name) return index;
   }
+  // Such as TensorFlow's "x:0".
+  if (const auto other = std::ranges::find(inputs, model.find(std::string(name)));
+      other != inputs.end())
+    return other - inputs.begin();
   fail(TN_INVALID, model.source(), " has no input ", quote(name), ", which ", source, " has",
        suggestion(name, input_names(model)));
 }

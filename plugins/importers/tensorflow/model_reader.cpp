@@ -27,6 +27,18 @@ bool looks_like_result(const Body& body, size_t node) {
          (!source.inputs.empty() && !source.is("Switch"));
 }
 
+/// A run gives only tensors, and neither a list nor a variable's handle.
+bool gives_tensors(const Vertex& vertex) {
+  const std::string& op = vertex.op();
+  const auto names = [&](const char* word) { return op.find(word) != op.npos; };
+  if (names("TensorList") || names("TensorArray")) {
+    return std::ranges::any_of(
+        std::array{"Concat", "Gather", "GetItem", "Length", "Read", "Size", "Stack"}, names);
+  }
+  const DataType type = attribute(*vertex.proto, "T").type();
+  return type != DT_VARIANT && type != DT_RESOURCE;
+}
+
 /// Every node outside a loop can be fetched. The outputs are those that nothing reads.
 void read_graph(Model& model, Graph& graph) {
   const Body& body = model.body;
@@ -37,9 +49,7 @@ void read_graph(Model& model, Graph& graph) {
   for (size_t node = 0; node < body.size(); ++node) {
     if (inside[node]) continue;
     translator.resolve(scope, {node});
-    const DataType type = attribute(*body[node].proto, "T").type();
-    if (body[node].consumers.empty() && type != DT_VARIANT && type != DT_RESOURCE)
-      ends.push_back(node);
+    if (body[node].consumers.empty() && gives_tensors(body[node])) ends.push_back(node);
   }
   const auto is_result = [&](size_t node) { return looks_like_result(body, node); };
   const bool has_results = std::ranges::any_of(ends, is_result);

@@ -68,6 +68,7 @@ std::string recurrence() {
                    node("sum", "AddV2", {"product:z:0", "row:item:0"}),
                {"next:z:0", "sum:z:0", "rows", "w"});
   return ints("zero", {}, {0}) + ints("any", {}, {-1}) + node("start", "ZerosLike", {"w"}) +
+         node("unused", "TensorListReserve", {"any", "zero"}, float_items) +
          node("list", "TensorListFromTensor", {"x", "any"}) +
          node("loop", "While", {"zero", "start", "list", "w"},
               function_attr("cond", "goes_on") + function_attr("body", "step")) +

@@ -361,6 +361,7 @@ TEST_F(TensorFlowOps, AnInnerValueCanBeFed) {
   const Graph graph =
       load(placeholder("x", {1}) + node("inner", "Square", {"x"}) + node("y", "Neg", {"inner"}));
   EXPECT_TRUE(holds(fetch(graph, "y", Dict::of("inner:0", tensor({1}, {5}))), {1}, {-5}));
+  EXPECT_TRUE(holds(fetch(graph, "y", Dict::of("x:0", tensor({1}, {5}))), {1}, {-25}));
 }
 
 }  // namespace
