@@ -18,9 +18,10 @@ This page is generated from the registry. After a build, regenerate it with
 cmake --build build/release --target operators_page
 ```
 
-An op's rules serve from the version listed until the next, or else up to the newest. An op that is
-*lowered* is replaced by standard ops, so it has a gradient wherever they do and runs on the backends
-that take them. A gradient of *zero* is that of an op whose results are whole numbers or steps. A
+An op's rules serve from the version listed until the next, or else up to the newest; an importer's
+rule also follows the changes between the versions that it serves. An op that is *lowered* is
+replaced by standard ops, so it has a gradient wherever they do and runs on the backends that take
+them. A gradient of *zero* is that of an op whose results are whole numbers, steps or random. A
 backend that is listed may leave some types and shapes to the next one.
 )";
 
@@ -55,9 +56,9 @@ std::string backends_of(const tn_op& op) {
 }
 
 const char* gradient_of(const tn_op& op) {
-  if (op.gradient) return "yes";
   if (op.flags & TN_OP_STOPS_GRADIENT) return "zero";
-  return op.lower ? "lowered" : "no";
+  if (op.gradient) return "yes";
+  return op.lower ? "by its lowering" : "no";
 }
 
 using Versions = std::map<int64_t, const tn_op*>;

@@ -1,6 +1,12 @@
 #include "formulas.hpp"
 
+#include <tenon/c/autograd.h>
+
 namespace tenon::lowering {
+
+bool is_fixed(const Tensor& x) {
+  return x.is_data() && !(is_floating(x.dtype()) && tn_is_recording(x.runtime().get()));
+}
 
 Tensor differ(const Tensor& a, const Tensor& b) { return logical_not(equal(a, b)); }
 
@@ -11,6 +17,14 @@ Tensor floored_remainder(const Tensor& x, const Tensor& divisor) {
   const Tensor zero = scalar_like(rest, 0);
   const Tensor opposed = differ(less(rest, zero), less(divisor, zero));
   return where(logical_and(opposed, differ(rest, zero)), rest + divisor, rest);
+}
+
+Tensor norm_root(const Tensor& total, double p) {
+  if (p == 1) return total;
+  const Tensor zero = scalar_like(total, 0);
+  const Tensor is_zero = equal(total, zero);
+  const Tensor safe = where(is_zero, scalar_like(total, 1), total);
+  return where(is_zero, zero, p == 2 ? sqrt(safe) : pow(safe, scalar_like(total, 1 / p)));
 }
 
 Tensor leaky(const Tensor& x, const Tensor& slope) { return where(is_positive(x), x, x * slope); }

@@ -1,6 +1,7 @@
 #include "rearranging.hpp"
 
 #include "common/checked_sizes.hpp"
+#include "formulas.hpp"
 #include "shapes.hpp"
 
 namespace tenon::lowering {
@@ -98,7 +99,7 @@ Tensor pad_from_inside(const Tensor& x, int64_t axis, int64_t before, int64_t af
 Tensor pad_with(const Tensor& x, const Shape& before, const Shape& after, const Tensor& value) {
   const Shape none(x.rank(), 0);
   // The op's value is a double, which does not hold every 64-bit integer.
-  if (value.is_data() && (is_floating(value.dtype()) || std::abs(value.item()) < 0x1p53)) {
+  if (is_fixed(value) && (is_floating(value.dtype()) || std::abs(value.item()) < 0x1p53)) {
     return pad(x, before, after, none, value.item());
   }
   const Tensor inside = pad(full(x.runtime(), DType::boolean, x.shape(), 1), before, after, none);

@@ -9,6 +9,7 @@ namespace tenon::onnx {
 
 /// What ONNX's default domain is called in a graph.
 inline constexpr const char* default_domain = "onnx";
+inline constexpr const char* training_domain = "ai.onnx.preview.training";
 
 /// The most that a protobuf message, and so a model's own file, can hold.
 inline constexpr uint64_t max_message_bytes = INT32_MAX;
@@ -20,6 +21,10 @@ inline constexpr const char* unread_attributes = "tenon.unread";
 /// An attribute of a node with subgraphs: how many values of outer scopes they read. Those are the
 /// last inputs of the node, and of each subgraph.
 inline constexpr const char* outer_input_count = "tenon.outer_inputs";
+
+/// An attribute of a node whose op ONNX's specification and its test suite define differently in
+/// some uses: the specification is meant.
+inline constexpr const char* by_specification = "tenon.by_specification";
 
 /// The property of a node in the file that holds its module path.
 inline constexpr const char* scope_property = "tenon.scope";

@@ -26,7 +26,7 @@ inline DType dtype_from(int64_t code) {
   require(code > 0, "the element type is missing");
   const char* kind = code == 8    ? "strings"
                      : code <= 15 ? "complex numbers"
-                                  : "numbers of 8 bits or fewer";
+                                  : "floats of 8 bits or fewer, or integers of fewer than 8";
   fail(TN_UNSUPPORTED, "ONNX element type ", code, " (", kind, ") is not supported");
 }
 

@@ -179,7 +179,7 @@ class GraphWriter {
       const tn_entry& entry = *node.attrs().find(key.c_str());
       if (entry.kind == TN_ENTRY_GRAPH && !entry.is_list) {
         subgraphs.push_back(key);
-      } else if (key != outer_input_count) {
+      } else if (key != outer_input_count && key != by_specification) {
         attrs.set(entry);
       }
     }

@@ -1,5 +1,6 @@
 tenon_add_bundled_plugin(importer_onnx
   SOURCES
+    disputes.cpp
     folded_norms.cpp
     functions.cpp
     graph_reader.cpp

@@ -7,6 +7,7 @@
 
 #include "common/onnx/conventions.hpp"
 #include "common/onnx/element_types.hpp"
+#include "disputes.hpp"
 #include "folded_norms.hpp"
 #include "module_path.hpp"
 #include "node_order.hpp"
@@ -68,10 +69,27 @@ int32_t kind_of(const AttributeProto& attribute) {
 
 bool is_text(const std::string& bytes) { return bytes.find('\0') == std::string::npos; }
 
+/// Adds the names that are put to any other use than dequantising, which is the same for any width.
+void add_typed_uses(const GraphProto& graph, std::unordered_set<std::string_view>& names) {
+  for (const ValueInfoProto& output : graph.output()) names.insert(output.name());
+  for (const NodeProto& node : graph.node()) {
+    if (node.op_type() != "DequantizeLinear")
+      names.insert(node.input().begin(), node.input().end());
+    for (const AttributeProto& attribute : node.attribute()) {
+      if (attribute.has_g()) add_typed_uses(attribute.g(), names);
+    }
+  }
+}
+
 class GraphReader {
  public:
-  GraphReader(RuntimeRef runtime, const ModelFile& file)
-      : runtime_(runtime), file_(file), proto_(file.model().graph()), graph_(runtime) {}
+  GraphReader(RuntimeRef runtime, const ModelFile& file, bool trusts_specification)
+      : runtime_(runtime),
+        file_(file),
+        proto_(file.model().graph()),
+        graph_(runtime),
+        trusts_specification_(trusts_specification ||
+                              follows_specification(file.model().producer_name())) {}
 
   Graph read() {
     read_opsets();
@@ -94,6 +112,7 @@ class GraphReader {
         file_(outer.file_),
         proto_(subgraph),
         graph_(runtime_),
+        trusts_specification_(outer.trusts_specification_),
         opsets_(outer.opsets_) {}
 
   /// `outer` is what all subgraphs of the node read from outside, and becomes its last inputs.
@@ -171,11 +190,15 @@ class GraphReader {
     if (proto_.sparse_initializer_size() > 0) {
       fail(TN_UNSUPPORTED, "sparse initializers are not supported; export them dense");
     }
+    std::unordered_set<std::string_view> typed_uses;
+    if (std::ranges::any_of(proto_.initializer(), is_packed)) add_typed_uses(proto_, typed_uses);
     for (const TensorProto& initializer : proto_.initializer()) {
       const std::string& name = initializer.name();
       ValueId& id = define(name);
-      const Tensor data = in_context("initializer " + quote(name),
-                                     [&] { return read_tensor(runtime_, file_, initializer); });
+      const Tensor data = in_context("initializer " + quote(name), [&] {
+        const bool widens = is_packed(initializer) && !typed_uses.contains(name);
+        return (widens ? read_unpacked : read_tensor)(runtime_, file_, initializer);
+      });
       id = is_floating(data.dtype()) && data.rank() > 0 ? add_weight(name, data)
                                                         : graph_.add_constant(name, data);
     }
@@ -224,6 +247,8 @@ class GraphReader {
     require(opset != opsets_.end(), "the model names no opset for domain ", quote(spec.domain),
             "; the file may be truncated");
     spec.version = opset->second;
+    if (trusts_specification_ && has_disputed_uses(spec.domain, spec.op))
+      spec.attrs.set(by_specification, true);
     for (const std::string& name : node.input()) {
       spec.inputs.push_back(name.empty() ? TN_NONE : find("its input", name));
     }
@@ -316,6 +341,7 @@ class GraphReader {
   const ModelFile& file_;
   const GraphProto& proto_;
   Graph graph_;
+  bool trusts_specification_;
   std::unordered_map<std::string, int64_t> opsets_;
   std::unordered_map<std::string_view, ValueId> values_;
   std::unordered_map<std::string_view, ValueType> output_types_;
@@ -323,8 +349,8 @@ class GraphReader {
 
 }  // namespace
 
-Graph read_graph(RuntimeRef runtime, const ModelFile& file) {
-  return GraphReader(runtime, file).read();
+Graph read_graph(RuntimeRef runtime, const ModelFile& file, bool trusts_specification) {
+  return GraphReader(runtime, file, trusts_specification).read();
 }
 
 }  // namespace tenon::onnx

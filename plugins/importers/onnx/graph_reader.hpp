@@ -7,6 +7,7 @@
 
 namespace tenon::onnx {
 
-Graph read_graph(RuntimeRef runtime, const ModelFile& file);
+/// `trusts_specification` settles the uses of disputes.hpp, whoever wrote the model.
+Graph read_graph(RuntimeRef runtime, const ModelFile& file, bool trusts_specification);
 
 }  // namespace tenon::onnx

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <filesystem>
 
+#include "common/lowering/shapes.hpp"
 #include "common/onnx/element_types.hpp"
 
 namespace tenon::onnx {
@@ -22,10 +23,8 @@ struct Layout {
   uint64_t count;
   uint64_t bytes = 0;
 
-  explicit Layout(const TensorProto& proto)
-      : dtype(dtype_from(proto.data_type())),
-        shape(proto.dims().begin(), proto.dims().end()),
-        count(element_count(shape)) {
+  Layout(DType type, Shape extents)
+      : dtype(type), shape(std::move(extents)), count(element_count(shape)) {
     require(!__builtin_mul_overflow(count, size_of(dtype), &bytes), "the shape ", shape,
             " is too large");
   }
@@ -105,8 +104,9 @@ Tensor read_field(RuntimeRef runtime, const Field& field, const Layout& layout) 
   return tensor;
 }
 
-Tensor read_elements(RuntimeRef runtime, const ModelFile& file, const TensorProto& proto) {
-  const Layout layout(proto);
+Tensor read_elements(RuntimeRef runtime, const ModelFile& file, const TensorProto& proto,
+                     const Layout& layout) {
+  if (proto.has_segment()) fail(TN_UNSUPPORTED, "tensors in segments are not supported");
   if (proto.data_location() == TensorProto::EXTERNAL) {
     return read_external(runtime, file, proto, layout);
   }
@@ -133,11 +133,46 @@ Tensor read_elements(RuntimeRef runtime, const ModelFile& file, const TensorProt
   }
 }
 
+Shape shape_of(const TensorProto& proto) { return {proto.dims().begin(), proto.dims().end()}; }
+
+struct PackedType {
+  int32_t code;
+  int bits;
+  bool is_signed;
+};
+
+const PackedType* packed_type(const TensorProto& proto) {
+  static constexpr PackedType types[] = {
+      {21, 4, false}, {22, 4, true}, {25, 2, false}, {26, 2, true}};
+  const auto* found = std::ranges::find(types, proto.data_type(), &PackedType::code);
+  return found == std::end(types) ? nullptr : found;
+}
+
 }  // namespace
 
+bool is_packed(const TensorProto& proto) { return packed_type(proto) != nullptr; }
+
+// A byte's low bits come first.
+Tensor read_unpacked(RuntimeRef runtime, const ModelFile& file, const TensorProto& proto) {
+  const auto [code, bits, is_signed] = *packed_type(proto);
+  const int64_t per_byte = 8 / bits;
+  const int64_t count = element_count(shape_of(proto));
+  const Tensor packed = read_elements(runtime, file, proto,
+                                      Layout(DType::uint8, {lowering::ceil_div(count, per_byte)}));
+  Tensor tensor = Tensor::empty(runtime, is_signed ? DType::int8 : DType::uint8, shape_of(proto));
+  const auto* source = packed.data<uint8_t>();
+  auto* target = static_cast<uint8_t*>(tensor.mutable_data());
+  const int sign = is_signed ? 1 << (bits - 1) : 0;
+  for (int64_t index = 0; index < count; ++index) {
+    const int field = (source[index / per_byte] >> (index % per_byte * bits)) & ((1 << bits) - 1);
+    target[index] = static_cast<uint8_t>((field ^ sign) - sign);
+  }
+  return tensor;
+}
+
 Tensor read_tensor(RuntimeRef runtime, const ModelFile& file, const TensorProto& proto) {
-  if (proto.has_segment()) fail(TN_UNSUPPORTED, "tensors in segments are not supported");
-  Tensor tensor = read_elements(runtime, file, proto);
+  Tensor tensor =
+      read_elements(runtime, file, proto, Layout(dtype_from(proto.data_type()), shape_of(proto)));
   if (tensor.dtype() == DType::boolean) {
     const auto* bytes = static_cast<const uint8_t*>(tensor.data());
     require(std::all_of(bytes, bytes + tensor.size(), [](uint8_t byte) { return byte <= 1; }),

@@ -16,7 +16,7 @@ Tensor clip(const Call& call) {
   Tensor x = call[0];
   const Tensor min = call.optional(1);
   const Tensor max = call.optional(2);
-  if (is_floating(x.dtype()) && (!min || min.is_data()) && (!max || max.is_data())) {
+  if (is_floating(x.dtype()) && (!min || is_fixed(min)) && (!max || is_fixed(max))) {
     const double high = max ? max.item() : call.attr("max", infinity);
     return clamp(x, std::min(min ? min.item() : call.attr("min", -infinity), high), high);
   }

@@ -64,7 +64,12 @@ std::pair<Tensor, Tensor> attend_in_stages(const Call& call, const Tensor& produ
                                            const Tensor& bias, const Tensor& v) {
   const double cap = call.attr("softcap", 0.0);
   const Tensor masked = bias ? product + bias : product;
-  const Tensor capped = cap > 0 ? tanh(masked / cap) * cap : masked;
+  Tensor capped = masked;
+  if (cap > 0) {
+    // The cap must not bring back a key that is masked out.
+    const Tensor hidden = equal(masked, scalar_like(masked, -HUGE_VAL));
+    capped = where(hidden, masked, tanh(masked / cap) * cap);
+  }
   const Tensor weights = softmax(capped);
   const Tensors stages{product, masked, capped, weights};
   const auto stage = call.attr<int64_t>("qk_matmul_output_mode", 0);

@@ -61,6 +61,9 @@ int64_t range_length(const Call& call) {
 Tensor range(const Call& call) {
   const int64_t count = range_length(call);
   const DType dtype = call[0].dtype();
+  if (is_floating(dtype) && !(is_fixed(call[0]) && is_fixed(call[2]))) {
+    return with_shape(call[0], {}) + arange(call.runtime(), count, dtype) * with_shape(call[2], {});
+  }
   Tensor result = Tensor::empty(call.runtime(), dtype, {count});
   visit_dtype(dtype, [&]<class T>(T) {
     // Unsigned, since a product may pass the limit of int64 where the sum does not.

@@ -53,7 +53,10 @@ Tensor determinant(const Tensor& x) {
 /// The run's mode decides between training and inference, whatever the node says. The statistics
 /// keep their type, so that they reach the op as variables; it has no outputs for them.
 Tensor batch_normalization(const Call& call) {
-  if (!call.attr("spatial", true)) fail(TN_UNSUPPORTED, "spatial = 0 is not supported");
+  // MXNet wrote spatial = 0 on nodes with one statistic a channel, like any other.
+  if (!call.attr("spatial", true) && call[3].rank() > 1) {
+    fail(TN_UNSUPPORTED, "statistics for each element (spatial = 0) are not supported");
+  }
   const Tensor& x = call[0];
   const DType dtype = call[3].dtype();
   const Tensor y = batch_norm(cast(x.rank() == 1 ? with_trailing_axes(x, 2) : x, dtype),
@@ -130,7 +133,7 @@ Tensor lp_normalization(const Call& call) {
 Tensor mean_variance_normalization(const Call& call) {
   const Shape axes = call.attr("axes", Shape{0, 2, 3});
   const Tensor centred = call[0] - mean(call[0], axes, true);
-  return centred / (sqrt(mean(centred * centred, axes, true)) + 1e-9);
+  return centred / (norm_root(mean(centred * centred, axes, true), 2) + 1e-9);
 }
 
 /// The mean square of neighbouring channels is an average pool along them.

@@ -10,11 +10,62 @@ void refuse_unknown_attributes(const Dict& attrs, const std::vector<std::string_
   }
   for (size_t index = 0; index < attrs.size(); ++index) {
     const std::string_view key = attrs.entry(index).key;
-    if (std::ranges::find(known, key) == known.end()) {
+    if (key != by_specification && std::ranges::find(known, key) == known.end()) {
       fail(TN_UNSUPPORTED, "the attribute ", quote(key), " is not supported");
     }
   }
 }
+
+/// Their results are whole numbers, steps or random, or follow from sizes alone.
+constexpr std::string_view ops_without_gradient[] = {"And",
+                                                     "ArgMax",
+                                                     "ArgMin",
+                                                     "Bernoulli",
+                                                     "BitCast",
+                                                     "BitShift",
+                                                     "BitwiseAnd",
+                                                     "BitwiseNot",
+                                                     "BitwiseOr",
+                                                     "BitwiseXor",
+                                                     "BlackmanWindow",
+                                                     "Ceil",
+                                                     "Constant",
+                                                     "ConstantOfShape",
+                                                     "ConvInteger",
+                                                     "Equal",
+                                                     "EyeLike",
+                                                     "Floor",
+                                                     "Greater",
+                                                     "GreaterOrEqual",
+                                                     "HammingWindow",
+                                                     "HannWindow",
+                                                     "Hardmax",
+                                                     "IsInf",
+                                                     "IsNaN",
+                                                     "Less",
+                                                     "LessOrEqual",
+                                                     "MatMulInteger",
+                                                     "MelWeightMatrix",
+                                                     "Multinomial",
+                                                     "NonMaxSuppression",
+                                                     "NonZero",
+                                                     "Not",
+                                                     "OptionalHasElement",
+                                                     "Or",
+                                                     "QLinearConv",
+                                                     "QLinearMatMul",
+                                                     "QuantizeLinear",
+                                                     "RandomNormal",
+                                                     "RandomNormalLike",
+                                                     "RandomUniform",
+                                                     "RandomUniformLike",
+                                                     "Round",
+                                                     "SequenceEmpty",
+                                                     "SequenceLength",
+                                                     "Shape",
+                                                     "Sign",
+                                                     "Size",
+                                                     "Xor"};
 
 bool holds_floats(const Tensor& x) { return x && is_floating(x.dtype()); }
 bool holds_halves(const Tensor& x) { return holds_floats(x) && size_of(x.dtype()) == 2; }
@@ -79,10 +130,12 @@ void declare_exact(const Registrar& registrar, const Signature& signature, Rule 
     }
     return rule(call);
   };
+  const bool stops = std::ranges::count(ops_without_gradient, signature.op) > 0;
   add_op(registrar, {.domain = signature.domain,
                      .name = signature.op,
                      .version = signature.since,
                      .description = "As ONNX defines it",
+                     .flags = stops ? uint64_t{TN_OP_STOPS_GRADIENT} : 0,
                      .lower = std::move(lower)});
 }
 

@@ -1,6 +1,7 @@
 // ONNX's ops, each declared by its lowering to the standard ops. In a rule, call.version() is the
 // model's opset. An operand that must be known is read with values() or item(), which cut the
-// plan if it is known only at run time.
+// plan if it is known only at run time. No gradient passes that way, so an operand that has one is
+// read only if it is_fixed().
 #pragma once
 
 #include <optional>

@@ -1,5 +1,6 @@
 // Quantising and dequantising, and the products of quantised operands. A number x is held as
 // q = round(x / scale) + zero point, saturated.
+#include "../disputes.hpp"
 #include "common/onnx/element_types.hpp"
 #include "lowerings.hpp"
 
@@ -97,11 +98,7 @@ Tensor requantize(const Call& call, const Tensor& sums, int64_t first_axis, int6
 
 Tensor quantized_product(const Call& call) {
   // By the specification such a result saturates, and by ONNX's test suite it wraps around.
-  if (call[7].dtype() == DType::int8) {
-    fail(TN_UNSUPPORTED,
-         "a result of int8 is not supported; quantise activations to uint8, or "
-         "export QuantizeLinear and DequantizeLinear around a MatMul");
-  }
+  if (call[7].dtype() == DType::int8) expect_specification(call, "a result of int8");
   const Tensor sums = matrix_product(centred(call, 0, 2, -2, DType::float32),
                                      centred(call, 3, 5, -1, DType::float32));
   return requantize(call, sums, -2, -1);

@@ -43,7 +43,7 @@ Tensor l1_norm(const Tensor& x, const Shape& axes, bool keep_dims) {
 }
 
 Tensor l2_norm(const Tensor& x, const Shape& axes, bool keep_dims) {
-  return sqrt(sum_of_squares(x, axes, keep_dims));
+  return norm_root(sum_of_squares(x, axes, keep_dims), 2);
 }
 
 Tensor log_sum(const Tensor& x, const Shape& axes, bool keep_dims) {

@@ -1,6 +1,7 @@
 // Resize and Upsample: along each axis in turn, a weighted sum of neighbours.
 #include <cmath>
 
+#include "../disputes.hpp"
 #include "common/lowering/neighbours.hpp"
 #include "lowerings.hpp"
 
@@ -107,12 +108,10 @@ std::vector<double> source_coordinates(const Call& call, const Stretch& stretch)
   const std::string mode = transformation(call);
   const auto from = static_cast<double>(stretch.from);
   const auto to = static_cast<double>(stretch.to);
-  // The specification divides by the whole extent, and its reference by the fractional one.
+  // The specification divides by the whole extent, and the test suite by the fractional one.
   if (mode == "align_corners" && static_cast<float>(stretch.exact_extent()) != to &&
       is_given(call, 2)) {
-    fail(TN_UNSUPPORTED,
-         "align_corners is ambiguous where a scale gives a fractional extent, here ",
-         stretch.exact_extent(), "; export it with sizes");
+    expect_specification(call, "align_corners where a scale gives a fractional extent");
   }
   const auto unscaled = [&](double x) { return x * stretch.denominator / stretch.numerator; };
   const auto locate = [&](double x) {

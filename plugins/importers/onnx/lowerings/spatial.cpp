@@ -1,4 +1,5 @@
 // Convolution and pooling.
+#include "../disputes.hpp"
 #include "lowerings.hpp"
 #include "windows.hpp"
 
@@ -119,7 +120,7 @@ template <class Sum>
 Tensor p_norm(const Call& call, Sum add_up) {
   const Tensor& x = call[0];
   const double p = call.attr("p", 2.0);
-  return pow(add_up(pow(abs(x), scalar_like(x, p))), scalar_like(x, 1 / p));
+  return norm_root(add_up(pow(abs(x), scalar_like(x, p))), p);
 }
 
 Tensor lp_pool(const Call& call) {
@@ -139,9 +140,10 @@ Tensor maximum_unpool(const Call& call) {
     shape.push_back(reach(window, axis, places[axis]) -
                     checked_add(window.pads_before[axis], window.pads_after[axis]));
   }
-  // By the specification the indices count in output_shape, and by its reference in this shape.
+  // By the specification the indices count in output_shape, and by the test suite in this shape.
   if (call.has(2) && integers(call, 2) != shape) {
-    fail(TN_UNSUPPORTED, "an output_shape other than ", shape, " is not supported");
+    expect_specification(call, "an output_shape other than the one that the window implies");
+    shape = integers(call, 2);
   }
   const Tensor zeros = full(call.runtime(), x.dtype(), {element_count(shape)}, 0);
   return reshape(

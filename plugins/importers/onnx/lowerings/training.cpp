@@ -1,4 +1,5 @@
 // The losses, and the optimizers of ONNX's training domain.
+#include "../disputes.hpp"
 #include "lowerings.hpp"
 
 namespace tenon::onnx {
@@ -83,9 +84,7 @@ Tensors adagrad_update(const Call& call, const Step& step) {
 }
 
 Tensors adam_update(const Call& call, const Step& step) {
-  // ONNX's test suite takes another default than its specification.
-  if (!call.attrs().has("epsilon"))
-    fail(TN_UNSUPPORTED, "a default epsilon is not supported; set it");
+  if (!call.attrs().has("epsilon")) expect_specification(call, "the default epsilon");
   const double alpha = call.attr("alpha", 0.9);
   const double beta = call.attr("beta", 0.999);
   const Tensor& g = step.gradient;
@@ -96,7 +95,7 @@ Tensors adam_update(const Call& call, const Step& step) {
                  scalar_like(g, 1));
   };
   const Tensor rate = step.rate * sqrt(filled(beta)) / filled(alpha);
-  const Tensor moved = step.weights - rate * mean / (sqrt(square) + call.attr<double>("epsilon"));
+  const Tensor moved = step.weights - rate * mean / (sqrt(square) + call.attr("epsilon", 1e-6));
   return {moved * (1 - call.attr("norm_coefficient_post", 0.0)), mean, square};
 }
 
@@ -108,19 +107,20 @@ void add_training(const Registrar& registrar) {
   declare(registrar, {"SoftmaxCrossEntropyLoss", 3, {"ignore_index", "reduction"}, 12},
           softmax_cross_entropy);
 
-  constexpr const char* domain = "ai.onnx.preview.training";
-  declare(registrar,
-          {"Momentum", any_number, {"alpha", "beta", "mode", "norm_coefficient"}, 1, domain},
-          optimizer(1, momentum_update));
-  declare(registrar,
-          {"Adagrad", any_number, {"decay_factor", "epsilon", "norm_coefficient"}, 1, domain},
-          optimizer(1, adagrad_update));
+  declare(
+      registrar,
+      {"Momentum", any_number, {"alpha", "beta", "mode", "norm_coefficient"}, 1, training_domain},
+      optimizer(1, momentum_update));
+  declare(
+      registrar,
+      {"Adagrad", any_number, {"decay_factor", "epsilon", "norm_coefficient"}, 1, training_domain},
+      optimizer(1, adagrad_update));
   declare(registrar,
           {"Adam",
            any_number,
            {"alpha", "beta", "epsilon", "norm_coefficient", "norm_coefficient_post"},
            1,
-           domain},
+           training_domain},
           optimizer(2, adam_update));
 }
 

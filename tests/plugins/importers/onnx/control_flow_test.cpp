@@ -34,9 +34,12 @@ double weight(const Graph& model, const std::string& name) {
   return model.value(model.find(name)).tensor().values<double>()[0];
 }
 
-class ControlFlow : public OnnxTest {
+class ControlFlow : public OnnxTest, public testing::WithParamInterface<const char*> {
  protected:
-  ControlFlow() { runtime_.set_option("log_level", "error"); }
+  ControlFlow() {
+    runtime_.set_option("log_level", "error");
+    runtime_.set_option("executor", GetParam());
+  }
 
   Graph saved_and_loaded(const Graph& model) const {
     return load_model_bytes(runtime_, save_model_bytes(model));
@@ -94,7 +97,10 @@ class ControlFlow : public OnnxTest {
   }
 };
 
-TEST_F(ControlFlow, AShapeMayBeAnInputAndChangeFromRunToRun) {
+INSTANTIATE_TEST_SUITE_P(Executors, ControlFlow, testing::Values("graph", "eager"),
+                         [](const auto& each) { return std::string(each.param); });
+
+TEST_P(ControlFlow, AShapeMayBeAnInputAndChangeFromRunToRun) {
   ModelBuilder builder;
   builder.input("x", {6});
   any_input(builder, "shape");
@@ -109,7 +115,7 @@ TEST_F(ControlFlow, AShapeMayBeAnInputAndChangeFromRunToRun) {
   EXPECT_TRUE(fails([&] { session.run(wrong); }, TN_INVALID, {"Reshape"}));
 }
 
-TEST_F(ControlFlow, EachRunTakesItsOwnBranch) {
+TEST_P(ControlFlow, EachRunTakesItsOwnBranch) {
   ModelBuilder builder = branching_model();
   const Graph model = load(builder);
   for (const Graph& graph : {model, saved_and_loaded(model)}) {
@@ -119,13 +125,13 @@ TEST_F(ControlFlow, EachRunTakesItsOwnBranch) {
   }
 }
 
-TEST_F(ControlFlow, APlanNamesTheNodesThatDependOnData) {
+TEST_P(ControlFlow, APlanNamesTheNodesThatDependOnData) {
   ModelBuilder builder = branching_model();
   const Dict open = Dict::of("x", Tensor::placeholder(runtime_, DType::float32, {1, 1}));
   EXPECT_THAT(Session(load(builder)).plan(open).at<Names>("data_dependent"), ElementsAre("fork"));
 }
 
-TEST_F(ControlFlow, UnknownOpsAreListedEvenInABranchThatIsNotTaken) {
+TEST_P(ControlFlow, UnknownOpsAreListedEvenInABranchThatIsNotTaken) {
   ModelBuilder builder = branching_model();
   builder.graph().mutable_node(2)->mutable_attribute(1)->mutable_g()->mutable_node(0)->set_op_type(
       "Hidden");
@@ -135,7 +141,7 @@ TEST_F(ControlFlow, UnknownOpsAreListedEvenInABranchThatIsNotTaken) {
                     {"onnx.Hidden", "onnx.Later"}));
 }
 
-TEST_F(ControlFlow, ALoopTakesAsManyTurnsAsItsDataCallsFor) {
+TEST_P(ControlFlow, ALoopTakesAsManyTurnsAsItsDataCallsFor) {
   ModelBuilder builder = counting_model();
   const Graph model = load(builder);
   const Session session(saved_and_loaded(model));
@@ -146,13 +152,13 @@ TEST_F(ControlFlow, ALoopTakesAsManyTurnsAsItsDataCallsFor) {
     EXPECT_THAT(numbers(session.run(x(static_cast<double>(turns))), "y"), ElementsAre(turns));
 }
 
-TEST_F(ControlFlow, TheTurnsOfALoopShareTheirPlan) {
+TEST_P(ControlFlow, TheTurnsOfALoopShareTheirPlan) {
   ModelBuilder builder = counting_model();
   const Session session(load(builder).select({"y"}));
   EXPECT_EQ(session.plan(x(500)).at<Names>("node_ops"), session.plan(x(5)).at<Names>("node_ops"));
 }
 
-TEST_F(ControlFlow, ALoopThatDoesNotEndIsRefused) {
+TEST_P(ControlFlow, ALoopThatDoesNotEndIsRefused) {
   runtime_.set_option("max_loop_turns", "20");
   ModelBuilder builder = counting_model();
   const Session session(load(builder));
@@ -160,7 +166,7 @@ TEST_F(ControlFlow, ALoopThatDoesNotEndIsRefused) {
   EXPECT_TRUE(fails([&] { session.run(x(21)); }, TN_INVALID, {"20 turns", "max_loop_turns"}));
 }
 
-TEST_F(ControlFlow, AScanHasItsValueAndItsGradient) {
+TEST_P(ControlFlow, AScanHasItsValueAndItsGradient) {
   ModelBuilder body;
   body.input("h", {1});
   body.input("item", {});
@@ -180,7 +186,7 @@ TEST_F(ControlFlow, AScanHasItsValueAndItsGradient) {
   EXPECT_EQ(weight(saved_and_loaded(model), "w"), 2 - 5);
 }
 
-TEST_F(ControlFlow, AStepTrainsTheBranchThatItTakes) {
+TEST_P(ControlFlow, AStepTrainsTheBranchThatItTakes) {
   ModelBuilder builder = branching_model();
   const Graph model = load(builder);
   const Trainer trainer(model, plain_descent(0.5));
@@ -190,7 +196,7 @@ TEST_F(ControlFlow, AStepTrainsTheBranchThatItTakes) {
   EXPECT_EQ(weight(model, "w_2"), 3 + 0.5 * 6);
 }
 
-TEST_F(ControlFlow, ALoopIsDifferentiatedThroughTheTurnsThatItTook) {
+TEST_P(ControlFlow, ALoopIsDifferentiatedThroughTheTurnsThatItTook) {
   ModelBuilder builder = counting_model();
   const Graph model = load(builder);
   const Trainer trainer(model, plain_descent(0.125));
@@ -201,7 +207,38 @@ TEST_F(ControlFlow, ALoopIsDifferentiatedThroughTheTurnsThatItTook) {
   EXPECT_EQ(weight(model, "w"), 0.25);
 }
 
-TEST_F(ControlFlow, FittingAndEvaluatingFollowEachBatch) {
+TEST_P(ControlFlow, ALoopTrainsToTheSameBitsWithinABudget) {
+  constexpr int64_t width = 16384;
+  ModelBuilder body;
+  for (const char* name : {"turn", "going", "h"}) any_input(body, name);
+  body.node("Mul", {"h", "w"}, {"product"});
+  body.node("Sin", {"product"}, {"next"});
+  for (const char* name : {"going", "next"}) body.output(name);
+  ModelBuilder builder;
+  builder.input("x", {1, 1});
+  builder.initializer("w", floats({width}, Numbers(width, 1.25)));
+  builder.node("Cast", {"x"}, {"count"}, Dict::of("to", onnx::code_of(DType::int64)));
+  attach(builder.node("Loop", {"count", "", "x"}, {"y"}), "body", body);
+  builder.output("y");
+  const auto trained = [&] {
+    const Graph model = load(builder);
+    const Trainer trainer(model, plain_descent(100));
+    for (const double turns : {40, 12, 48}) trainer.step(x(turns));
+    return weight(model, "w");
+  };
+
+  // The longest loop has 96 values as large as w.
+  constexpr uint64_t budget = 32 * width * sizeof(float);
+  runtime_.set_option("memory_budget", cat(budget));
+  const double bounded = trained();
+  EXPECT_LE(runtime_.memory_usage().peak, budget);
+  runtime_.set_option("memory_budget", "1GiB");
+  EXPECT_EQ(trained(), bounded);
+  EXPECT_GT(runtime_.memory_usage().peak, budget);
+  EXPECT_NE(bounded, 1.25);
+}
+
+TEST_P(ControlFlow, FittingAndEvaluatingFollowEachBatch) {
   ModelBuilder builder = branching_model();
   const Graph model = load(builder);
   const Dataset rows = dataset_of(runtime_, Dict::of("x", floats({4, 1}, {1, -1, 1, -1}), "labels",
@@ -214,7 +251,8 @@ TEST_F(ControlFlow, FittingAndEvaluatingFollowEachBatch) {
   EXPECT_THAT(weight(model, "w_2"), DoubleNear(2, 1e-3));
 }
 
-TEST_F(ControlFlow, RanksMayTakeDifferentBranches) {
+TEST_P(ControlFlow, RanksMayTakeDifferentBranches) {
+  runtime_.set_option("executor", "graph");
   ModelBuilder builder = branching_model();
   const Graph models[] = {load(builder), load(builder)};
   Meeting meeting(2);
@@ -236,7 +274,7 @@ TEST_F(ControlFlow, RanksMayTakeDifferentBranches) {
   }
 }
 
-TEST_F(ControlFlow, AStepHasTheDropoutMaskThatChoseItsPath) {
+TEST_P(ControlFlow, AStepHasTheDropoutMaskThatChoseItsPath) {
   ModelBuilder builder = branching_model("shifted");
   builder.initializer("one", floats({}, {1}));
   builder.node("Dropout", {"x"}, {"dropped"});
@@ -247,7 +285,7 @@ TEST_F(ControlFlow, AStepHasTheDropoutMaskThatChoseItsPath) {
   EXPECT_THAT(losses, ElementsAre(-9, 2));
 }
 
-TEST_F(ControlFlow, AStepUpdatesStatisticsOnce) {
+TEST_P(ControlFlow, AStepUpdatesStatisticsOnce) {
   ModelBuilder builder = branching_model("normal");
   for (const char* name : {"scale", "bias", "mean", "variance"})
     builder.initializer(name, floats({1}, {1}));
@@ -258,7 +296,7 @@ TEST_F(ControlFlow, AStepUpdatesStatisticsOnce) {
   EXPECT_EQ(weight(model, "mean"), 3);
 }
 
-TEST_F(ControlFlow, GradientsPassThroughWhatTheDataSelects) {
+TEST_P(ControlFlow, GradientsPassThroughWhatTheDataSelects) {
   ModelBuilder builder;
   builder.input("x", {1, 4});
   builder.initializer("w", floats({4}, {1, 2, 3, 4}));
@@ -272,7 +310,7 @@ TEST_F(ControlFlow, GradientsPassThroughWhatTheDataSelects) {
   EXPECT_TRUE(matches(model.value(model.find("w")).tensor(), floats({4}, {1, 1.5, 3, 3.5})));
 }
 
-TEST_F(ControlFlow, FunctionsAreCalledWithTheirAttributesOrTheDefaults) {
+TEST_P(ControlFlow, FunctionsAreCalledWithTheirAttributesOrTheDefaults) {
   ModelBuilder leak;
   onnx::AttributeProto& alpha = *leak.node("LeakyRelu", {"in"}, {"inner"}).add_attribute();
   alpha.set_name("alpha");
@@ -302,7 +340,7 @@ TEST_F(ControlFlow, FunctionsAreCalledWithTheirAttributesOrTheDefaults) {
   EXPECT_TRUE(fails([&] { load(builder); }, TN_INVALID, {"call itself"}));
 }
 
-TEST_F(ControlFlow, AnyValueCanBeFedAndOnlyWhatIsNeededIsAskedFor) {
+TEST_P(ControlFlow, AnyValueCanBeFedAndOnlyWhatIsNeededIsAskedFor) {
   ModelBuilder builder;
   builder.input("x", {1, 1});
   builder.input("other", {1});
@@ -323,8 +361,9 @@ TEST_F(ControlFlow, AnyValueCanBeFedAndOnlyWhatIsNeededIsAskedFor) {
                     {"needs the input \"other\""}));
 }
 
-TEST_F(ControlFlow, ANodeOfAnotherDomainIsAPluginsOpWithItsGradient) {
+TEST_P(ControlFlow, ANodeOfAnotherDomainIsAPluginsOpWithItsGradient) {
   runtime_ = make_runtime({"custom_ops"});
+  runtime_.set_option("executor", GetParam());
   ModelBuilder builder;
   onnx::OpsetProto& opset = *builder.model().add_opset_import();
   opset.set_domain("test");

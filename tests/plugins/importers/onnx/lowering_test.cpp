@@ -1,5 +1,6 @@
 // Values that are known by hand, above all where opsets differ or ONNX's suite has no case.
 #include <cmath>
+#include <tenon/autograd.hpp>
 #include <tenon/ops.hpp>
 
 #include "model_builder.hpp"
@@ -15,6 +16,7 @@ class OnnxLowering : public OnnxTest {
   Tensors run_all(int64_t opset, const std::string& op, const Tensors& operands, const Dict& attrs,
                   size_t output_count) const {
     ModelBuilder builder(opset);
+    builder.model().set_producer_name(producer_);
     Names inputs;
     for (const Tensor& operand : operands) {
       inputs.push_back(operand ? cat("operand", inputs.size()) : "");
@@ -43,6 +45,8 @@ class OnnxLowering : public OnnxTest {
     for (NodeId id = 0; id < graph.node_count(); ++id) ops.emplace_back(graph.node(id).op());
     return ops;
   }
+
+  std::string producer_;
 };
 
 TEST_F(OnnxLowering, SamePaddingPutsTheOddElementOnTheNamedSide) {
@@ -294,6 +298,77 @@ TEST_F(OnnxLowering, ImpossibleAttributesAreErrors) {
   EXPECT_TRUE(fails(pool("dilations", {INT64_MAX}), TN_INVALID, {"too large"}));
   EXPECT_TRUE(fails([&] { run(13, "Squeeze", {x, integers({2})}); }, TN_INVALID, {"extent 1"}));
   EXPECT_TRUE(fails([&] { run(13, "Unsqueeze", {x, integers({0, 0})}); }, TN_INVALID, {"twice"}));
+}
+
+TEST_F(OnnxLowering, ADisputedUseFollowsTheSpecificationOnceThatIsKnownToBeMeant) {
+  const auto int8 = [&](const Shape& shape, const Shape& values) {
+    return cast(integers(shape, values), DType::int8).to_host();
+  };
+  const Tensor one = floats({}, {1});
+  const Tensor zero = int8({}, {0});
+  const std::pair<std::function<Tensor()>, Tensor> uses[] = {
+      {[&] {
+         return run(19, "Resize", {counting({4}), {}, floats({1}, {0.6})},
+                    Dict::of("mode", "linear", "coordinate_transformation_mode", "align_corners"));
+       },
+       floats({2}, {1, 4})},
+      {[&] {
+         return run(22, "MaxUnpool",
+                    {ones({1, 1, 1}), integers({1, 1, 1}, {2}), integers({1, 1, 3})},
+                    Dict::of("kernel_shape", Shape{2}));
+       },
+       floats({1, 1, 3}, {0, 0, 1})},
+      {[&] {
+         return run(21, "QLinearMatMul",
+                    {int8({1, 1}, {-100}), one, zero, int8({1, 2}, {1, 2}), one, zero, one, zero});
+       },
+       int8({1, 2}, {-100, -128})}};
+  for (const auto& [use, expected] : uses) {
+    EXPECT_TRUE(fails(use, TN_UNSUPPORTED, {"disagree", "importer.onnx.by_specification"}));
+  }
+  producer_ = "pytorch";
+  for (const auto& [use, expected] : uses) EXPECT_TRUE(matches(use(), expected));
+  producer_ = "another";
+  runtime_.set_option("importer.onnx.by_specification", "1");
+  for (const auto& [use, expected] : uses) EXPECT_TRUE(matches(use(), expected));
+}
+
+TEST_F(OnnxLowering, ACapOnAttentionsScoresLeavesMaskedKeysOut) {
+  const Tensor x = ones({1, 1, 2, 1});
+  EXPECT_TRUE(matches(run(23, "Attention", {x, x, floats({1, 1, 2, 1}, {2, 4})},
+                          Dict::of("is_causal", 1, "softcap", 0.5)),
+                      floats({1, 1, 2, 1}, {2, 3})));
+}
+
+TEST_F(OnnxLowering, ANormOfZerosHasAGradientOfZeros) {
+  for (const char* op : {"ReduceL2", "GlobalLpPool"}) {
+    ModelBuilder builder;
+    builder.input("x", {1, 1, 2});
+    builder.node(op, {"x"}, {"y"});
+    builder.output("y");
+    const Graph model = load(builder);
+    const Tensors x{floats({1, 1, 2}, {0, 0}).requires_grad()};
+    const RecordingMode recording(true, runtime_);
+    EXPECT_THAT(grad(sum(model.replay(x)[0]), x)[0].values<double>(), ElementsAre(0, 0)) << op;
+  }
+}
+
+TEST_F(OnnxLowering, WeightsOfFourBitsCanBeDequantisedAndNothingElse) {
+  ModelBuilder builder(21);
+  onnx::TensorProto& packed = *builder.graph().add_initializer();
+  packed.set_name("steps");
+  packed.set_data_type(22);
+  packed.add_dims(3);
+  packed.set_raw_data("\x87\x0f");
+  builder.initializer("scale", floats({}, {0.5}));
+  builder.node("DequantizeLinear", {"steps", "scale"}, {"y"});
+  builder.output("y");
+  EXPECT_TRUE(matches(evaluate(load(builder))[0], floats({3}, {3.5, -4, -0.5})));
+  packed.set_data_type(21);
+  EXPECT_TRUE(matches(evaluate(load(builder))[0], floats({3}, {3.5, 4, 7.5})));
+
+  builder.node("QuantizeLinear", {"y", "scale", "steps"}, {"z"});
+  EXPECT_TRUE(fails([&] { load(builder); }, TN_UNSUPPORTED, {"steps", "fewer than 8"}));
 }
 
 }  // namespace

@@ -22,11 +22,9 @@ std::map<std::string, std::string> read_exceptions() {
   return exceptions;
 }
 
-/// These floating-point inputs get no gradient: batch norm's statistics, and what a rule reads as
-/// a number when it is data.
+/// These floating-point inputs get no gradient: batch norm's statistics, and what decides a shape.
 bool is_setting(std::string_view name) {
-  constexpr std::string_view settings[] = {"mean", "var", "value", "scales", "roi",  "depth",
-                                           "min",  "max", "start", "limit",  "delta"};
+  constexpr std::string_view settings[] = {"mean", "var", "scales", "roi", "depth", "limit"};
   return std::ranges::find(settings, name) != std::end(settings);
 }
 
