@@ -77,13 +77,23 @@ class Paths::Walk {
     return tensors;
   }
 
+  Tensors run_to_answer(const Stage& stage) {
+    try {
+      return run(stage);
+    } catch (const Error& error) {
+      if (error.code() != TN_OUT_OF_MEMORY) throw;
+      fail(TN_OUT_OF_MEMORY, error.what(), "; what follows node ", quote(stage.piece.asker),
+           " depends on the data, and may need more");
+    }
+  }
+
   void pass(Stage& stage) {
     plan(stage);
     is_stuck_ = std::ranges::any_of(
         inputs_, [](const Tensor& input) { return input.info().kind == TN_TENSOR_PLACEHOLDER; });
     if (is_stuck_) stop();
     if (stage.program) {
-      for (Tensor& output : run(stage)) slots_.push_back(std::move(output));
+      for (Tensor& output : run_to_answer(stage)) slots_.push_back(std::move(output));
     }
     answers_.push_back(slots_.at(stage.piece.asked.value_or(0)).to_host());
     for (const Slot slot : stage.piece.last_reads) slots_[slot] = {};

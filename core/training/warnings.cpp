@@ -8,6 +8,17 @@
 namespace tenon::core {
 namespace {
 
+std::string_view bytes_of(const Tensor& host) {
+  return {static_cast<const char*>(host.data()), static_cast<size_t>(host.bytes())};
+}
+
+/// Whether all elements are equal, as when they are initialised.
+bool is_uniform(const Tensor& host) {
+  const std::string_view bytes = bytes_of(host);
+  const size_t size = size_of(host.dtype());
+  return bytes.substr(size) == bytes.substr(0, bytes.size() - size);
+}
+
 /// Whether two matrices of one type and size are equal, or with `transposed` each other's
 /// transpose.
 bool are_twins(const Tensor& a, const Tensor& b, bool transposed) {
@@ -30,9 +41,9 @@ void warn_of_twins(const Graph& model, const Tensors& trained) {
   for (const Tensor& weight : trained) {
     if (weight.rank() != 2 || weight.size() == 0) continue;
     const Tensor host = weight.to_host();
-    const std::string_view bytes(static_cast<const char*>(host.data()), host.bytes());
+    if (is_uniform(host)) continue;
+    const std::string_view bytes = bytes_of(host);
     const size_t size = size_of(host.dtype());
-    if (bytes.substr(size) == bytes.substr(0, bytes.size() - size)) continue;  // as initialised
     Tensors& others = alike[cat(host.dtype(), host.size(), ' ', bytes.substr(0, size),
                                 bytes.substr(bytes.size() - size))];
     const auto twin = std::ranges::find_if(others, [&](const Tensor& other) {
@@ -49,6 +60,25 @@ void warn_of_twins(const Graph& model, const Tensors& trained) {
   }
 }
 
+void warn_of_merged(const Graph& model, const Tensors& trained) {
+  std::map<const tn_tensor*, int64_t> readers;
+  for (NodeId id = 0; id < model.node_count(); ++id) {
+    for (const ValueId input : model.node(id).inputs()) {
+      if (input != TN_NONE) ++readers[model.value(input)->tensor];
+    }
+  }
+  std::vector<std::string> names;
+  for (const Tensor& weight : trained) {
+    if (readers[weight.get()] > 1 && weight.size() > 1 && is_uniform(weight.to_host()))
+      names.push_back(quote(weight.name()));
+  }
+  if (names.empty()) return;
+  model.runtime().log(
+      TN_LOG_WARNING, model.source(), ": several nodes share each of ", join(names),
+      ", which hold one number throughout, like fresh weights that an exporter merged. They will "
+      "stay shared; to part them, add a little noise to the weights before exporting");
+}
+
 }  // namespace
 
 void warn_before_training(const Graph& model, const Tensors& trained) {
@@ -56,6 +86,7 @@ void warn_before_training(const Graph& model, const Tensors& trained) {
   for (const auto& text : metadata.at<std::vector<std::string>>("training_warnings", {}))
     model.runtime().log(TN_LOG_WARNING, model.source(), ": ", text);
   warn_of_twins(model, trained);
+  warn_of_merged(model, trained);
   const auto head = metadata.at<std::string>(fresh_head_key, "");
   if (!head.empty() && std::ranges::count(trained, head, &Tensor::name) == 0)
     model.runtime().log(TN_LOG_WARNING, quote(head),

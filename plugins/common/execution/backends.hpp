@@ -1,6 +1,7 @@
 // The backends to ask, and the devices that they compute on.
 #pragma once
 
+#include <set>
 #include <tenon/runtime.hpp>
 
 namespace tenon {
@@ -34,6 +35,8 @@ struct Backends {
 
   std::vector<ChosenBackend> order;
   std::vector<tn_device*> devices;
+  /// The fallbacks that have been logged. A model that depends on its data has many plans.
+  mutable std::set<std::string> reported;
 };
 
 }  // namespace tenon

@@ -168,7 +168,9 @@ Dict report_claims(const ClaimedGraph& claimed, const Backends& backends) {
                           .dtype()));
     }
   }
-  if (fallbacks)
+  const size_t known = backends.reported.size();
+  backends.reported.insert(fallen.begin(), fallen.end());
+  if (backends.reported.size() > known)
     claimed.graph.runtime().log(TN_LOG_WARNING, fallbacks,
                                 fallbacks == 1 ? " node falls" : " nodes fall",
                                 " back to the slow reference backend: ", join(fallen));

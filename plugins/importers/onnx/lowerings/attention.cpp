@@ -6,6 +6,9 @@
 namespace tenon::onnx {
 namespace {
 
+/// A bias under this stands for minus infinity, as masks of -10,000 and of the least float do.
+constexpr double masking_bias = -1000;
+
 /// [batch, sequence, heads * size] as [batch, heads, sequence, size], unless it is that already.
 Tensor split_heads(const Call& call, size_t input, const char* attribute) {
   const Tensor& x = call[input];
@@ -64,13 +67,13 @@ std::pair<Tensor, Tensor> attend_in_stages(const Call& call, const Tensor& produ
                                            const Tensor& bias, const Tensor& v) {
   const double cap = call.attr("softcap", 0.0);
   const Tensor masked = bias ? product + bias : product;
-  Tensor capped = masked;
-  if (cap > 0) {
-    // The cap must not bring back a key that is masked out.
-    const Tensor hidden = equal(masked, scalar_like(masked, -HUGE_VAL));
-    capped = where(hidden, masked, tanh(masked / cap) * cap);
-  }
-  const Tensor weights = softmax(capped);
+  Tensor capped = cap > 0 ? tanh(masked / cap) * cap : masked;
+  // The cap must not bring back a key that is masked out.
+  if (cap > 0 && bias) capped = where(less(bias, scalar_like(bias, masking_bias)), masked, capped);
+  // As with the standard op, a query that sees no key gives zeros.
+  const Tensor zero = scalar_like(capped, 0);
+  const Tensor is_blind = equal(amax(capped, {-1}, true), scalar_like(capped, -HUGE_VAL));
+  const Tensor weights = where(is_blind, zero, softmax(where(is_blind, zero, capped)));
   const Tensors stages{product, masked, capped, weights};
   const auto stage = call.attr<int64_t>("qk_matmul_output_mode", 0);
   require(stage >= 0 && stage < 4, "qk_matmul_output_mode must be 0 to 3, not ", stage);

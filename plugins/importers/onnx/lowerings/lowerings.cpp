@@ -46,7 +46,7 @@ constexpr std::string_view ops_without_gradient[] = {"And",
                                                      "LessOrEqual",
                                                      "MatMulInteger",
                                                      "MelWeightMatrix",
-                                                     "Multinomial",
+
                                                      "NonMaxSuppression",
                                                      "NonZero",
                                                      "Not",

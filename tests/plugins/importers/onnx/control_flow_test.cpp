@@ -211,31 +211,43 @@ TEST_P(ControlFlow, ALoopTrainsToTheSameBitsWithinABudget) {
   constexpr int64_t width = 16384;
   ModelBuilder body;
   for (const char* name : {"turn", "going", "h"}) any_input(body, name);
-  body.node("Mul", {"h", "w"}, {"product"});
-  body.node("Sin", {"product"}, {"next"});
+  body.node("MeanVarianceNormalization", {"h"}, {"normal"}, Dict::of("axes", Shape{1}));
+  body.node("Sin", {"normal"}, {"next"});
   for (const char* name : {"going", "next"}) body.output(name);
   ModelBuilder builder;
   builder.input("x", {1, 1});
-  builder.initializer("w", floats({width}, Numbers(width, 1.25)));
+  builder.initializer("w", counting({width}));
+  builder.node("Mul", {"x", "w"}, {"start"});
   builder.node("Cast", {"x"}, {"count"}, Dict::of("to", onnx::code_of(DType::int64)));
-  attach(builder.node("Loop", {"count", "", "x"}, {"y"}), "body", body);
+  attach(builder.node("Loop", {"count", "", "start"}, {"y"}), "body", body);
   builder.output("y");
   const auto trained = [&] {
     const Graph model = load(builder);
-    const Trainer trainer(model, plain_descent(100));
+    const Trainer trainer(model, plain_descent(1e6));
     for (const double turns : {40, 12, 48}) trainer.step(x(turns));
-    return weight(model, "w");
+    return model.value(model.find("w")).tensor().values<double>();
   };
 
-  // The longest loop has 96 values as large as w.
+  // Each turn has several values as large as w.
   constexpr uint64_t budget = 32 * width * sizeof(float);
   runtime_.set_option("memory_budget", cat(budget));
-  const double bounded = trained();
+  const Numbers bounded = trained();
   EXPECT_LE(runtime_.memory_usage().peak, budget);
   runtime_.set_option("memory_budget", "1GiB");
-  EXPECT_EQ(trained(), bounded);
+  EXPECT_TRUE(trained() == bounded);
   EXPECT_GT(runtime_.memory_usage().peak, budget);
-  EXPECT_NE(bounded, 1.25);
+  EXPECT_NE(bounded[0], 1);
+}
+
+TEST_P(ControlFlow, ABudgetThatStopsAtABranchSaysThatMoreMayBeNeeded) {
+  ModelBuilder builder = branching_model("wide");
+  builder.initializer("shape", integers({1, 1 << 20}));
+  builder.node("Expand", {"x", "shape"}, {"repeated"});
+  builder.node("Softmax", {"repeated"}, {"wide"});
+  const Trainer trainer(load(builder), plain_descent(1));
+  runtime_.set_option("memory_budget", "1MiB");
+  EXPECT_TRUE(fails([&] { trainer.step(x(1)); }, TN_OUT_OF_MEMORY,
+                    {"needs at least", "fork", "may need more"}));
 }
 
 TEST_P(ControlFlow, FittingAndEvaluatingFollowEachBatch) {

@@ -338,6 +338,10 @@ TEST_F(OnnxLowering, ACapOnAttentionsScoresLeavesMaskedKeysOut) {
   EXPECT_TRUE(matches(run(23, "Attention", {x, x, floats({1, 1, 2, 1}, {2, 4})},
                           Dict::of("is_causal", 1, "softcap", 0.5)),
                       floats({1, 1, 2, 1}, {2, 3})));
+  const Tensor mask = floats({2, 2}, {-HUGE_VAL, -HUGE_VAL, -3e38, 0});
+  EXPECT_TRUE(matches(
+      run(23, "Attention", {x, x, floats({1, 1, 2, 1}, {2, 4}), mask}, Dict::of("softcap", 0.5)),
+      floats({1, 1, 2, 1}, {0, 4})));
 }
 
 TEST_F(OnnxLowering, ANormOfZerosHasAGradientOfZeros) {

@@ -1,5 +1,8 @@
 // From files, good and bad, to graphs.
+#include <tenon/trainer.hpp>
+
 #include "model_builder.hpp"
+#include "support/memory_table.hpp"
 
 namespace tenon::test {
 namespace {
@@ -196,6 +199,24 @@ TEST_F(OnnxReading, RejectsDataThatDoesNotFitItsShape) {
 TEST_F(OnnxReading, RefusesElementTypesThatItLacks) {
   weights().set_data_type(14);
   EXPECT_TRUE(is_rejected(TN_UNSUPPORTED, {"\"weights\"", "complex"}));
+}
+
+TEST_F(OnnxReading, TrainingWarnsOfFreshWeightsThatWereMerged) {
+  ModelBuilder builder;
+  builder.input("x", {-1, 2});
+  builder.initializer("first.scale", floats({2}, {1, 1}));
+  builder.initializer("bias", floats({2}, {0, 0}));
+  builder.node("Identity", {"first.scale"}, {"second.scale"});
+  builder.node("Mul", {"x", "first.scale"}, {"a"});
+  builder.node("Add", {"a", "bias"}, {"b"});
+  builder.node("Mul", {"b", "second.scale"}, {"y"});
+  builder.output("y");
+  const Dataset rows =
+      dataset_of(runtime_, Dict::of("x", counting({1, 2}), "labels", counting({1, 2})));
+  testing::internal::CaptureStderr();
+  Trainer(load(builder), Dict::of("steps", 1)).fit(rows);
+  EXPECT_THAT(testing::internal::GetCapturedStderr(),
+              testing::HasSubstr("share each of \"first.scale\", which"));
 }
 
 TEST_F(OnnxReading, RejectsACycle) {
