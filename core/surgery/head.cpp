@@ -57,9 +57,10 @@ Tensor pooled(const HeadSite& site, const Tensor& x, const Tensor& mask) {
 Graph trace_head(const Graph& model, const HeadSite& site, int64_t classes,
                  const std::string& name) {
   const RuntimeRef runtime = model.runtime();
+  // Weights of 16 bits would lose small updates.
+  const DType dtype = size_of(site.example.dtype()) > 2 ? site.example.dtype() : DType::float32;
   const Tensor weight = Tensor::variable(
-      name + ".weight",
-      fresh_weight(runtime, site.example.dtype(), classes, site.example.dim(site.feature_axis)));
+      name + ".weight", fresh_weight(runtime, dtype, classes, site.example.dim(site.feature_axis)));
   const Tensor bias =
       Tensor::variable(name + ".bias", Tensor::filled(runtime, weight.dtype(), {classes}, 0));
 
@@ -75,14 +76,14 @@ Graph trace_head(const Graph& model, const HeadSite& site, int64_t classes,
           ? Tensor()
           : trace.input("", Tensor::placeholder(runtime, model.value(site.mask).dtype(),
                                                 {x.dim(0), x.dim(1)}));
-  Tensor y = matmul(pooled(site, x, mask), weight, false, true) + bias;
+  Tensor y = matmul(pooled(site, cast(x, dtype), mask), weight, false, true) + bias;
   if (site.activation == "sigmoid") {
     y = sigmoid(y);
   } else if (!site.activation.empty() && classes > 1) {
     y = site.activation == "softmax" ? softmax(y, y.rank() - 1) : log_softmax(y, y.rank() - 1);
   }
   while (std::ssize(axes) < y.rank() - 1) axes.push_back(cat(name, "_axis_", axes.size()));
-  trace.output("", y, axes);
+  trace.output("", cast(y, x.dtype()), axes);
   return trace.finish();
 }
 

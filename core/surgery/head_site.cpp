@@ -14,6 +14,8 @@ Tensor placeholder_like(const Tensor& tensor) {
   return Tensor::placeholder(tensor.runtime(), tensor.dtype(), tensor.shape());
 }
 
+bool is_half(const Tensor& x) { return is_floating(x.dtype()) && size_of(x.dtype()) == 2; }
+
 /// A model, probed up to some of its values.
 class Survey {
  public:
@@ -26,6 +28,9 @@ class Survey {
       for (const ValueId output : model.node(id).outputs()) {
         if (output == TN_NONE || !probe_[output]) continue;
         sources_[probe_[output].get()] = output;
+        if (const Call origin = origin_of(probe_[output]);
+            origin.is("cast") && is_half(probe_[output]) && origin[0].dtype() == DType::float32)
+          sources_[origin[0].get()] = output;
         varies(probe_[output]);  // now, so that the recursion stays shallow
       }
     }
@@ -37,9 +42,12 @@ class Survey {
     return first.rank() > 0 ? first.dim(0) : 1;
   }
 
-  /// The last of the model's values that is this tensor, so that it lies after any dropout.
+  /// The last of the model's values that is this tensor, so that it lies after any dropout. In a
+  /// model of 16 bits, ops compute in float32, and a cast lies between the two.
   ValueId source_of(const Tensor& tensor) const {
-    const auto found = sources_.find(tensor.get());
+    auto found = sources_.find(tensor.get());
+    if (const Call origin = origin_of(tensor); found == sources_.end() && origin.is("cast"))
+      found = sources_.find(origin[0].get());
     return found == sources_.end() ? TN_NONE : found->second;
   }
 
@@ -93,8 +101,8 @@ std::optional<HeadSite> site_before(Survey& survey, Tensor features, const Tenso
                                            : features.rank() == output.rank() &&
                                                  same(features.extents().first(features.rank() - 1),
                                                       output.extents().first(output.rank() - 1));
-    if (fits && survey.source_of(features) != TN_NONE)
-      return HeadSite{survey.source_of(features), placeholder_like(features), features.rank() - 1};
+    if (const ValueId source = survey.source_of(features); fits && source != TN_NONE)
+      return HeadSite{source, placeholder_like(survey[source]), features.rank() - 1};
     if (!origin_of(features).is("reshape")) break;
     features = origin_of(features)[0];
   }
@@ -116,7 +124,8 @@ std::optional<HeadSite> linear_layer_behind(Survey& survey, const Tensor& output
         call[1].rank() == 2) {
       site = site_before(survey, x, output);
     } else if (call.is("conv") && is_one_vector(x, 1) && survey.source_of(x) != TN_NONE) {
-      site = HeadSite{survey.source_of(x), placeholder_like(x), 1, Pooling::flatten};
+      site = HeadSite{survey.source_of(x), placeholder_like(survey[survey.source_of(x)]), 1,
+                      Pooling::flatten};
     } else if (is_final && is_any(call, {"softmax", "log_softmax", "sigmoid"})) {
       activation = call.get()->op->name;
       is_final = false;

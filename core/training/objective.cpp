@@ -45,6 +45,15 @@ Tensor logits_of(const Tensor& prediction, bool binary) {
   return normalises || last.is("sigmoid") ? reshape(last[0], prediction.shape()) : prediction;
 }
 
+/// Losses are taken in float32 or wider. A value that was only just rounded to 16 bits is taken
+/// from before that, or a small gradient would vanish on its way back.
+Tensor widened(const Tensor& x) {
+  if (size_of(x.dtype()) > 2) return x;
+  const Call origin = origin_of(x);
+  return origin.is("cast") && origin[0].dtype() == DType::float32 ? origin[0]
+                                                                  : cast(x, DType::float32);
+}
+
 Tensor count_true(const Tensor& flags) { return sum(cast(flags, DType::int64)); }
 
 Tensor count_all(const Tensor& tensor) {
@@ -122,10 +131,11 @@ Score Objective::classify(const Tensor& prediction, const Tensor& labels) const 
           .correct = count_true(equal(argmax(logits, -1), target))};
 }
 
-Score Objective::score(const Tensor& prediction, const Batch& batch) const {
-  require(is_floating(prediction.dtype()), model_.source(), ": \"", prediction_, "\" holds ",
-          prediction.dtype(), ", which no loss can be taken from; name another value with loss_on");
-  const ModeScope label = labelled(prediction.runtime(), "loss");
+Score Objective::score(const Tensor& output, const Batch& batch) const {
+  require(is_floating(output.dtype()), model_.source(), ": \"", prediction_, "\" holds ",
+          output.dtype(), ", which no loss can be taken from; name another value with loss_on");
+  const ModeScope label = labelled(output.runtime(), "loss");
+  const Tensor prediction = widened(output);
   if (loss_ == "output") {
     const bool has_rows = !batch.inputs.empty() && batch.inputs[0].rank() > 0;
     return {.loss = mean(prediction),

@@ -34,7 +34,7 @@ class Objective {
   const std::string& prediction() const { return prediction_; }
 
   /// Issues the ops. A figure that nothing uses costs nothing.
-  Score score(const Tensor& prediction, const Batch& batch) const;
+  Score score(const Tensor& output, const Batch& batch) const;
 
   /// The number of classes that labels must stay under; `probabilities`; or 0 if any will do.
   int64_t classes(const Tensor& prediction) const;

@@ -8,13 +8,13 @@
 namespace tenon::core {
 namespace {
 
-std::string_view bytes_of(const Tensor& host) {
+std::string_view contents_of(const Tensor& host) {
   return {static_cast<const char*>(host.data()), static_cast<size_t>(host.bytes())};
 }
 
 /// Whether all elements are equal, as when they are initialised.
-bool is_uniform(const Tensor& host) {
-  const std::string_view bytes = bytes_of(host);
+bool holds_one_number(const Tensor& host) {
+  const std::string_view bytes = contents_of(host);
   const size_t size = size_of(host.dtype());
   return bytes.substr(size) == bytes.substr(0, bytes.size() - size);
 }
@@ -41,8 +41,8 @@ void warn_of_twins(const Graph& model, const Tensors& trained) {
   for (const Tensor& weight : trained) {
     if (weight.rank() != 2 || weight.size() == 0) continue;
     const Tensor host = weight.to_host();
-    if (is_uniform(host)) continue;
-    const std::string_view bytes = bytes_of(host);
+    if (holds_one_number(host)) continue;
+    const std::string_view bytes = contents_of(host);
     const size_t size = size_of(host.dtype());
     Tensors& others = alike[cat(host.dtype(), host.size(), ' ', bytes.substr(0, size),
                                 bytes.substr(bytes.size() - size))];
@@ -69,7 +69,7 @@ void warn_of_merged(const Graph& model, const Tensors& trained) {
   }
   std::vector<std::string> names;
   for (const Tensor& weight : trained) {
-    if (readers[weight.get()] > 1 && weight.size() > 1 && is_uniform(weight.to_host()))
+    if (readers[weight.get()] > 1 && weight.size() > 1 && holds_one_number(weight.to_host()))
       names.push_back(quote(weight.name()));
   }
   if (names.empty()) return;

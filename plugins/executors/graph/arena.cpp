@@ -5,6 +5,9 @@
 namespace tenon::planner {
 namespace {
 
+// A packing takes quadratic time, and a long recurrence has tens of thousands of blocks.
+constexpr size_t most_blocks_for_retries = 10'000;
+
 /// Each in turn into the tightest gap among those that live at the same time. Gives the extent.
 uint64_t place_in_order(std::span<Block* const> blocks) {
   struct Placed {
@@ -77,7 +80,7 @@ uint64_t pack(std::vector<Block*> blocks) {
       offsets.clear();
       for (Block* block : blocks) offsets.emplace_back(block, block->offset);
     }
-    if (least - floor <= floor / 50) break;
+    if (least - floor <= floor / 50 || blocks.size() > most_blocks_for_retries) break;
   }
   for (const auto& [block, offset] : offsets) block->offset = offset;
   return least;

@@ -133,7 +133,7 @@ Tensor read_elements(RuntimeRef runtime, const ModelFile& file, const TensorProt
   }
 }
 
-Shape shape_of(const TensorProto& proto) { return {proto.dims().begin(), proto.dims().end()}; }
+Shape dims_of(const TensorProto& proto) { return {proto.dims().begin(), proto.dims().end()}; }
 
 struct PackedType {
   int32_t code;
@@ -156,10 +156,10 @@ bool is_packed(const TensorProto& proto) { return packed_type(proto) != nullptr;
 Tensor read_unpacked(RuntimeRef runtime, const ModelFile& file, const TensorProto& proto) {
   const auto [code, bits, is_signed] = *packed_type(proto);
   const int64_t per_byte = 8 / bits;
-  const int64_t count = element_count(shape_of(proto));
+  const int64_t count = element_count(dims_of(proto));
   const Tensor packed = read_elements(runtime, file, proto,
                                       Layout(DType::uint8, {lowering::ceil_div(count, per_byte)}));
-  Tensor tensor = Tensor::empty(runtime, is_signed ? DType::int8 : DType::uint8, shape_of(proto));
+  Tensor tensor = Tensor::empty(runtime, is_signed ? DType::int8 : DType::uint8, dims_of(proto));
   const auto* source = packed.data<uint8_t>();
   auto* target = static_cast<uint8_t*>(tensor.mutable_data());
   const int sign = is_signed ? 1 << (bits - 1) : 0;
@@ -172,7 +172,7 @@ Tensor read_unpacked(RuntimeRef runtime, const ModelFile& file, const TensorProt
 
 Tensor read_tensor(RuntimeRef runtime, const ModelFile& file, const TensorProto& proto) {
   Tensor tensor =
-      read_elements(runtime, file, proto, Layout(dtype_from(proto.data_type()), shape_of(proto)));
+      read_elements(runtime, file, proto, Layout(dtype_from(proto.data_type()), dims_of(proto)));
   if (tensor.dtype() == DType::boolean) {
     const auto* bytes = static_cast<const uint8_t*>(tensor.data());
     require(std::all_of(bytes, bytes + tensor.size(), [](uint8_t byte) { return byte <= 1; }),

@@ -74,12 +74,25 @@ Tensor centred(const Call& call, size_t input, size_t zero_point, int64_t axis, 
   return call.has(zero_point) ? x - along(call[zero_point], dtype, axis, x.rank()) : x;
 }
 
-// The sums of these are exact in float64.
+/// In runs of terms so short that their sums are exact in float32, which backends are fast at.
 Tensor integer_product(const Call& call) {
-  return cast(matrix_product(centred(call, 0, 2, -2, DType::float64),
-                             centred(call, 1, 3, -1, DType::float64)),
-              DType::int32);
+  constexpr int64_t run = (1 << 24) / (256 * 256);
+  const Tensor a = centred(call, 0, 2, -2, DType::float32);
+  const Tensor b = centred(call, 1, 3, -1, DType::float32);
+  const int64_t depth = a.dim(-1);
+  const int64_t axis = b.rank() == 1 ? 0 : -2;
+  if (depth <= run || b.dim(axis) != depth) return cast(matrix_product(a, b), DType::int32);
+  Tensor total;
+  for (int64_t start = 0; start < depth; start += run) {
+    const int64_t count = std::min(run, depth - start);
+    const Tensor part = cast(
+        matrix_product(narrow(a, -1, start, count), narrow(b, axis, start, count)), DType::int32);
+    total = total ? total + part : part;
+  }
+  return total;
 }
+
+/// Its sums are exact in float64.
 Tensor integer_convolution(const Call& call) {
   return cast(convolution(call, centred(call, 0, 2, 1, DType::float64),
                           centred(call, 1, 3, 0, DType::float64), {}),

@@ -51,7 +51,7 @@ Tensor transposed_convolution(const Call& call) {
           "output_shape ", wanted, " does not fit the input ", x.extents());
 
   Shape shape{x.dim(0), checked_mul(call[1].dim(1), groups)};
-  Shape beyond;
+  Shape beyond, skipped, sizes;
   for (size_t axis = 0; axis < input.size(); ++axis) {
     const int64_t full = reach(window, axis, input[axis]);
     int64_t crop = window.pads_after[axis] - output_padding[axis];
@@ -61,12 +61,19 @@ Tensor transposed_convolution(const Call& call) {
       share_padding(call, window, axis, checked_add(full, output_padding[axis]) - extent);
       crop = full - window.pads_before[axis] - extent;
     }
+    sizes.push_back(checked_add(full - window.pads_before[axis], -crop));
+    require(sizes.back() > 0, "its padding leaves nothing of an extent of ", full);
+    // The standard op keeps at least one element, though all that is asked for may lie beyond it.
+    skipped.push_back(std::max<int64_t>(window.pads_before[axis] - (full - 1), 0));
+    window.pads_before[axis] -= skipped.back();
     window.pads_after[axis] = std::max<int64_t>(crop, 0);
     beyond.push_back(std::max<int64_t>(-crop, 0));
     shape.push_back(full - checked_add(window.pads_before[axis], window.pads_after[axis]));
   }
-  const Tensor y = pad_spatially(conv_backward_data(x, call[1], shape, window, groups),
-                                 Shape(input.size(), 0), beyond);
+  const Shape none(input.size(), 0);
+  Tensor y = pad_spatially(conv_backward_data(x, call[1], shape, window, groups), none, beyond);
+  if (skipped != none)
+    y = slice(y, axis_range(2, x.rank()), skipped, sizes, Shape(input.size(), 1));
   return call.has(2) ? y + with_trailing_axes(call[2], x.rank() - 1) : y;
 }
 

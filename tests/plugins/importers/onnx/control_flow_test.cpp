@@ -264,7 +264,6 @@ TEST_P(ControlFlow, FittingAndEvaluatingFollowEachBatch) {
 }
 
 TEST_P(ControlFlow, RanksMayTakeDifferentBranches) {
-  runtime_.set_option("executor", "graph");
   ModelBuilder builder = branching_model();
   const Graph models[] = {load(builder), load(builder)};
   Meeting meeting(2);

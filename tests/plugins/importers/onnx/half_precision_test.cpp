@@ -1,4 +1,6 @@
 // Models of float16 and bfloat16 compute and train in float32.
+#include <tenon/ops.hpp>
+#include <tenon/surgery.hpp>
 #include <tenon/trainer.hpp>
 
 #include "common/onnx/element_types.hpp"
@@ -47,6 +49,29 @@ TEST_P(OnnxHalves, UpdatesTooSmallForTheTypeAddUp) {
     const Session trained(load_model(runtime_, dir_ / "trained.onnx"));
     const auto y = trained.run(Dict::of("x", halves({1, 1}, 1))).at<Tensor>("y");
     EXPECT_TRUE(matches(y, halves({1, 1}, 0.99), 1e-3)) << optimizer;
+  }
+}
+
+TEST_P(OnnxHalves, TheLossAndItsGradientAreNotRounded) {
+  ModelBuilder builder = one_to_one();
+  builder.initializer("w", halves({1, 1}, 0));
+  builder.node("MatMul", {"x", "w"}, {"y"});
+  const Graph model = load(builder);
+  const Trainer trainer(model, Dict::of("loss", "mse", "optimizer", "sgd", "lr", 0.5));
+  EXPECT_NEAR(trainer.step(halves({1, 1}, 1), floats({1, 1}, {1.2345e-9})), 1.524e-18, 1e-22);
+  EXPECT_TRUE(matches(model.value(model.find("w")).tensor() * 1e9, floats({1, 1}, {1.2345})));
+}
+
+TEST_P(OnnxHalves, ANewHeadHasWeightsOfFloat32AndGivesTheModelsType) {
+  for (const char* features : {"x", "hidden"}) {
+    ModelBuilder builder = one_to_one();
+    builder.initializer("w", halves({1, 2}, 1));
+    builder.node("Tanh", {"x"}, {"hidden"});
+    builder.node("MatMul", {features, "w"}, {"y"});
+    const Graph model = load_model_bytes(runtime_, save_model_bytes(with_head(load(builder), 3)));
+    EXPECT_EQ(model.value(model.find("head.weight")).dtype(), DType::float32);
+    const auto y = Session(model).run(Dict::of("x", halves({1, 1}, 1))).at<Tensor>("y");
+    EXPECT_EQ(to_string(y), to_string(halves({1, 3}, 0)));
   }
 }
 

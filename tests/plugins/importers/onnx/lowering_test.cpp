@@ -375,5 +375,23 @@ TEST_F(OnnxLowering, WeightsOfFourBitsCanBeDequantisedAndNothingElse) {
   EXPECT_TRUE(fails([&] { load(builder); }, TN_UNSUPPORTED, {"steps", "fewer than 8"}));
 }
 
+TEST_F(OnnxLowering, ATransposedConvolutionMayKeepOnlyItsOutputPadding) {
+  const auto convolve = [&](int64_t output_padding) {
+    return run(11, "ConvTranspose", {ones({1, 2, 1}), ones({2, 2, 1}), counting({2})},
+               Dict::of("strides", Shape{5}, "pads", Shape{2, 0}, "output_padding",
+                        Shape{output_padding}));
+  };
+  EXPECT_TRUE(matches(convolve(3), floats({1, 2, 2}, {1, 1, 2, 2})));
+  EXPECT_TRUE(fails([&] { convolve(0); }, TN_INVALID, {"leaves nothing"}));
+}
+
+TEST_F(OnnxLowering, AnIntegerProductIsExactPastThePrecisionOfFloat32) {
+  const auto largest = [&](const Shape& shape) {
+    return Tensor::filled(runtime_, DType::uint8, shape, 255);
+  };
+  EXPECT_THAT(run(10, "MatMulInteger", {largest({1, 1001}), largest({1001, 1})}).values<int64_t>(),
+              ElementsAre(1001 * 255 * 255));
+}
+
 }  // namespace
 }  // namespace tenon::test
