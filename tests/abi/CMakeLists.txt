@@ -12,6 +12,7 @@ foreach(side program plugin)
   add_library(abi_headers_${side} OBJECT ${sources})
   target_include_directories(abi_headers_${side} PRIVATE ${include})
   target_compile_options(abi_headers_${side} PRIVATE -std=c99 -pedantic-errors -Werror=padded)
+  set_property(TARGET abi_headers_${side} PROPERTY UNITY_BUILD OFF)
 endforeach()
 target_compile_definitions(abi_headers_plugin PRIVATE TN_PLUGIN)
 

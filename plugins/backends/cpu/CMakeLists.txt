@@ -43,3 +43,12 @@ target_compile_options(cpu PRIVATE -fno-math-errno)
 set_source_files_properties(random.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 add_subdirectory(spatial)
+
+# Highway's sources include themselves again for each instruction set, so each is compiled alone.
+get_target_property(sources cpu SOURCES)
+foreach(source IN LISTS sources)
+  file(STRINGS ${source} is_vector_code REGEX "define HWY_TARGET_INCLUDE")
+  if(is_vector_code)
+    set_property(SOURCE ${source} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
+  endif()
+endforeach()
