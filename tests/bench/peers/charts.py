@@ -49,8 +49,8 @@ def draw_memory() -> None:
     for name, point in points.items():
         if name.startswith("PyTorch"):
             panel.plot(*point, marker="s", color=THEIRS)
-        label = name.removeprefix("Tenon, ")
-        panel.annotate(label, point, (0, 7), textcoords="offset points", ha="center", size=8)
+        if not name.startswith("Tenon, ") or point == ours[0]:  # more would crowd
+            panel.annotate(name, point, (0, 7), textcoords="offset points", ha="center", size=8)
     right, top = (1.15 * max(axis) for axis in zip(*points.values(), strict=True))
     panel.set(xlabel="resident size, MiB", ylabel="seconds a step", xlim=(0, right), ylim=(0, top))
     panel.set_title("ResNet-50 at batch 32")
