@@ -28,6 +28,10 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LES
   # GCC 12 finds overlaps that cannot happen in std::string's own code.
   add_compile_options(-Wno-restrict)
 endif()
+if(CMAKE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # A warning for headers, which it takes every included source for.
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-subobject-linkage>)
+endif()
 if(TENON_SANITIZERS)
   add_compile_options(-fsanitize=${TENON_SANITIZERS} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
