@@ -113,7 +113,11 @@ std::vector<double> source_coordinates(const Call& call, const Stretch& stretch)
       is_given(call, 2)) {
     expect_specification(call, "align_corners where a scale gives a fractional extent");
   }
-  const auto unscaled = [&](double x) { return x * stretch.denominator / stretch.numerator; };
+  // A scale is a float32, and so is a quotient by it: 1 / 0.2 is 5, and not just under.
+  const auto unscaled = [&, by_scale = call.version() < 11 || is_given(call, 2)](double x) {
+    const double quotient = x * stretch.denominator / stretch.numerator;
+    return by_scale ? static_cast<double>(static_cast<float>(quotient)) : quotient;
+  };
   const auto locate = [&](double x) {
     if (mode == "asymmetric") return unscaled(x);
     if (mode == "tf_half_pixel_for_nn") return unscaled(x + 0.5);

@@ -175,6 +175,17 @@ TEST_F(OnnxLowering, ResizeTakesItsExtentInFloat32) {
   EXPECT_EQ(run(19, "Resize", {ones({10}), {}, floats({1}, {0.7})}).shape(), Shape{7});
 }
 
+TEST_F(OnnxLowering, ResizeDividesByItsScaleInFloat32) {
+  const auto nearest = [&](int64_t extent, double scale) {
+    return run(19, "Resize", {counting({extent}), {}, floats({1}, {scale})},
+               Dict::of("coordinate_transformation_mode", "asymmetric", "nearest_mode", "floor"))
+        .values<double>();
+  };
+  EXPECT_THAT(nearest(10, 0.2), ElementsAre(1, 6));
+  EXPECT_THAT(nearest(9, 1.0 / 3), ElementsAre(1, 4, 7));
+  EXPECT_THAT(nearest(6, 1.2), ElementsAre(1, 1, 2, 3, 4, 5, 6));
+}
+
 TEST_F(OnnxLowering, BitShiftsPastTheWidthLeaveNothing) {
   const auto bytes = [&](const std::vector<uint8_t>& values) {
     return Tensor::from(runtime_, {std::ssize(values)}, values);

@@ -124,6 +124,13 @@ TEST_F(OnnxReading, ReadsExternalDataFromASubfolder) {
   EXPECT_TRUE(works(load(builder_)));
 }
 
+TEST_F(OnnxReading, ReadsExternalDataFromBeyondFourGigabytes) {
+  constexpr int64_t hole = int64_t{5} << 30;
+  std::ofstream(dir_ / "weights.bin", std::ios::binary).seekp(hole) << make_external("weights.bin");
+  weights().mutable_external_data(1)->set_value(cat(hole + 8));
+  EXPECT_TRUE(works(load(builder_)));
+}
+
 TEST_F(OnnxReading, FollowsADownloadCachesLinks) {
   const ScratchDir blobs;
   fs::create_symlink(blobs.write("1", make_external("weights.bin")), dir_ / "weights.bin");
