@@ -132,6 +132,13 @@ bool Cutter::is_live(const Tensor& symbol) {
   return symbol.get()->references() > facts_[symbol.get()].settled_references;
 }
 
+// A 16-bit weight is a cast of a variable, which lowerings look through. Were it handed from piece
+// to piece, each run would copy it, and it and its gradient would be rounded.
+bool Cutter::narrows_variable(const Record& record) {
+  return Call(&record.call).is("cast") && size_of(record.outputs[0].dtype()) == 2 &&
+         facts_[record.inputs[0].get()].variable;
+}
+
 Piece Cutter::cut(const Tensor& asked) {
   std::vector<const Record*> settled;
   if (extent_ == Extent::needed) {
@@ -139,6 +146,7 @@ Piece Cutter::cut(const Tensor& asked) {
   } else {
     while (settled_records_ < records().size()) settled.push_back(&records()[settled_records_++]);
   }
+  std::erase_if(settled, [&](const Record* record) { return narrows_variable(*record); });
   forget_calls();
   for (const Record* record : settled) {
     for (const Tensors* operands : {&record->inputs, &record->outputs}) {

@@ -53,6 +53,7 @@ class Cutter final : public Simplifier {
   void catch_up();
   std::vector<const Record*> producers_of(std::span<const Tensor> symbols);
   bool is_live(const Tensor& symbol);
+  bool narrows_variable(const Record& record);
   Piece cut(const Tensor& asked);
 
   std::string source_;

@@ -34,9 +34,20 @@ Tensor slice_at(const Tensor& x, int64_t axis, int64_t place) {
   return reshape(narrow(x, axis, place, 1), shape);
 }
 
+// The gradient of a slice is as large as what it was cut from, so a long axis is cut into runs
+// first. They get an axis of their own, or the two slices would be rewritten into one.
 Tensors unstacked(const Tensor& x, int64_t axis) {
+  constexpr int64_t run_length = 16;
+  axis = normalize_axis(axis, x.rank());
   Tensors parts;
-  for (int64_t place = 0; place < x.dim(axis); ++place) parts.push_back(slice_at(x, axis, place));
+  if (const int64_t runs = x.dim(axis) / run_length; runs > 2) {
+    Shape shape = x.shape();
+    shape[axis] = run_length;
+    shape.insert(shape.begin() + axis, runs);
+    for (const Tensor& run : unstacked(reshape(narrow(x, axis, 0, runs * run_length), shape), axis))
+      std::ranges::move(unstacked(run, axis), std::back_inserter(parts));
+  }
+  while (std::ssize(parts) < x.dim(axis)) parts.push_back(slice_at(x, axis, std::ssize(parts)));
   return parts;
 }
 

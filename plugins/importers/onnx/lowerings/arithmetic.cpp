@@ -51,6 +51,11 @@ Tensor is_infinite(const Call& call) {
   return logical_or(detect("detect_positive", infinity), detect("detect_negative", -infinity));
 }
 
+/// In training, a cast from 16 bits must not round the gradient on its way back.
+Tensor converted(const Tensor& x, DType dtype) {
+  return cast(is_floating(dtype) && current_mode(x.runtime()).training ? widened(x) : x, dtype);
+}
+
 void add_functions(const Registrar& registrar) {
   declare_unary(registrar, "Abs", abs);
   declare_unary(registrar, "Neg", neg);
@@ -137,10 +142,10 @@ void add_arithmetic(const Registrar& registrar) {
 
   // Saturation and rounding modes concern the 8-bit floats alone.
   declare_exact(registrar, {"Cast", 1, {"to", "saturate", "round_mode"}, 6}, [](const Call& call) {
-    return cast(call[0], dtype_from(call.attr<int64_t>("to")));
+    return converted(call[0], dtype_from(call.attr<int64_t>("to")));
   });
   declare_exact(registrar, {"CastLike", 2, {"saturate", "round_mode"}},
-                [](const Call& call) { return cast(call[0], call[1].dtype()); });
+                [](const Call& call) { return converted(call[0], call[1].dtype()); });
 }
 
 }  // namespace tenon::onnx

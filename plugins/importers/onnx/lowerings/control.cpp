@@ -4,6 +4,7 @@
 #include "common/flow/loops.hpp"
 #include "common/onnx/conventions.hpp"
 #include "lowerings.hpp"
+#include "unrounded.hpp"
 
 namespace tenon::onnx {
 namespace {
@@ -38,8 +39,8 @@ class Subgraph {
   size_t output_count() const { return graph_.outputs().size(); }
 
   /// What an output gave in each turn, along a new axis. After none, only its declaration tells.
-  Tensor stacked(size_t index, std::span<const Tensor> turns, int64_t axis) const {
-    if (!turns.empty()) return lowering::stacked(turns, axis);
+  Tensor stacked(size_t index, const Tensors& turns, int64_t axis) const {
+    if (!turns.empty()) return joined_unrounded(turns, axis, true);
     Shape shape = to_shape(output(index).shape());
     std::ranges::replace(shape, -1, 0);
     shape.insert(shape.begin() + normalize_axis(axis, std::ssize(shape) + 1), 0);
@@ -133,14 +134,17 @@ class Scan {
       require(sequences[index].dim(input_axes_[index]) == length, "the scanned inputs ",
               sequences[0], " and ", sequences[index], " differ in length");
     }
+    flow::check_turn(sequences[0].runtime(), length - 1);
+    std::vector<Tensors> items(scanned_);
+    for (size_t index = 0; index < scanned_; ++index) {
+      items[index] = cut_unrounded(
+          sequences[index], [&](const Tensor& x) { return unstacked(x, input_axes_[index]); });
+      if (input_directions_[index]) std::ranges::reverse(items[index]);
+    }
     Tensors state(inputs.begin(), sequences.begin());
     std::vector<Tensors> gathered(output_axes_.size());
     for (int64_t turn = 0; turn < length; ++turn) {
-      flow::check_turn(sequences[0].runtime(), turn);
-      for (size_t index = 0; index < scanned_; ++index) {
-        state.push_back(slice_at(sequences[index], input_axes_[index],
-                                 input_directions_[index] ? length - 1 - turn : turn));
-      }
+      for (Tensors& sequence : items) state.push_back(std::move(sequence[turn]));
       state = body_(std::move(state));
       for (size_t index = 0; index < gathered.size(); ++index)
         gathered[index].push_back(state[carried_ + index]);

@@ -127,21 +127,11 @@ std::vector<Activation> activations_of(const Call& call, const Kind& kind, size_
   return activations;
 }
 
-/// By halves, since the gradient of each slice is as large as what it was cut from.
-void cut_into_steps(const Tensor& x, Tensors& steps) {
-  const int64_t length = x.dim(0);
-  if (length == 1) steps.push_back(reshape(x, extents(x, 1, 3)));
-  if (length <= 1) return;
-  cut_into_steps(narrow(x, 0, 0, length / 2), steps);
-  cut_into_steps(narrow(x, 0, length / 2, length - length / 2), steps);
-}
-
 /// Moves the states through the sequence, and gives h at each step. Past a row's length its states
 /// stand still and its output is 0.
 Tensor unroll(const Kind& kind, const Cell& cell, const Tensor& inputs, bool backward,
               Tensors& states) {
-  Tensors steps;
-  cut_into_steps(inputs, steps);
+  Tensors steps = unstacked(inputs, 0);
   if (steps.empty()) return narrow(inputs, 2, 0, cell.size);
   const Tensor lengths = cell.call.has(4) ? with_trailing_axes(cell.call[4], 2) : Tensor();
   for (size_t turn = 0; turn < steps.size(); ++turn) {

@@ -59,7 +59,7 @@ Tensor suppress(const Call& call) {
 
 void add_selection(const Registrar& registrar) {
   declare_exact(registrar, {"NonZero", 1}, non_zero);
-  declare_exact(registrar, {"Compress", 2, {"axis"}}, compress);
+  declare(registrar, {"Compress", 2, {"axis"}}, compress);
   declare_exact(registrar, {"Unique", 1, {"axis", "sorted"}}, unique);
   declare_exact(registrar, {"NonMaxSuppression", 5, {"center_point_box"}}, suppress);
 }

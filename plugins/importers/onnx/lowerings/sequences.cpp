@@ -5,6 +5,7 @@
 #include "common/onnx/conventions.hpp"
 #include "common/onnx/element_types.hpp"
 #include "lowerings.hpp"
+#include "unrounded.hpp"
 
 namespace tenon::onnx {
 namespace {
@@ -53,13 +54,7 @@ Tensor erase(const Call& call) {
 }
 
 Shape part_sizes(const Call& call, int64_t extent) {
-  if (call.has(1) && call[1].rank() > 0) {
-    Shape sizes = integers(call, 1);
-    int64_t total = 0;
-    for (const int64_t size : sizes) total = checked_add(total, size);
-    require(total == extent, "the parts ", sizes, " do not add up to ", extent);
-    return sizes;
-  }
+  if (call.has(1) && call[1].rank() > 0) return integers(call, 1);
   const int64_t size = call.has(1) ? integers(call, 1)[0] : 1;
   require(size > 0, "the size of a part must be positive, not ", size);
   Shape sizes(extent / size, size);
@@ -70,21 +65,16 @@ Shape part_sizes(const Call& call, int64_t extent) {
 Tensor split_to_sequence(const Call& call) {
   const auto axis = call.attr<int64_t>("axis", 0);
   const bool keeps_axis = call.has(1) || call.attr("keepdims", true);
-  Tensors parts;
-  int64_t start = 0;
-  for (const int64_t size : part_sizes(call, call[0].dim(axis))) {
-    parts.push_back(keeps_axis ? narrow(call[0], axis, start, size)
-                               : slice_at(call[0], axis, start));
-    start += size;
-  }
+  const Tensors parts = cut_unrounded(call[0], [&](const Tensor& x) {
+    return keeps_axis ? split_into(x, axis, part_sizes(call, x.dim(axis))) : unstacked(x, axis);
+  });
   return make_list(call.runtime(), call[0].dtype(), parts);
 }
 
 Tensor concat_sequence(const Call& call) {
   const Tensors parts = items(call);
   require(!parts.empty(), "the sequence is empty");
-  const auto axis = call.attr<int64_t>("axis");
-  return call.attr("new_axis", false) ? stacked(parts, axis) : concat(parts, axis);
+  return joined_unrounded(parts, call.attr<int64_t>("axis"), call.attr("new_axis", false));
 }
 
 // Its attribute is a type, which a graph cannot hold and nothing here needs.

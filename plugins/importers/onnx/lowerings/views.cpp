@@ -186,7 +186,7 @@ Tensor space_to_depth(const Call& call) {
 }  // namespace
 
 void add_views(const Registrar& registrar) {
-  declare_unary(registrar, "Identity", [](const Tensor& x) { return x; });
+  declare_exact(registrar, {"Identity", 1}, [](const Call& call) { return call[0]; });
   declare(registrar, {"Reshape", 2, {"allowzero"}, 5}, change_shape);
   declare(registrar, {"Flatten", 1, {"axis"}}, flatten);
   declare(registrar, {"Squeeze", 2, {"axes"}}, squeeze);

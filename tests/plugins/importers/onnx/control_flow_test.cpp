@@ -1,5 +1,6 @@
 // Shapes and branches that depend on data, through sessions, training and saving.
 #include <set>
+#include <tenon/ops.hpp>
 #include <tenon/trainer.hpp>
 #include <thread>
 
@@ -184,6 +185,38 @@ TEST_P(ControlFlow, AScanHasItsValueAndItsGradient) {
   const Dict batch = Dict::of("h0", floats({1}, {0}), "x", floats({3}, {1, 1, 1}));
   EXPECT_EQ(Trainer(model, plain_descent(1)).step(batch), 7);
   EXPECT_EQ(weight(saved_and_loaded(model), "w"), 2 - 5);
+}
+
+// The gradient of each slice is as large as what it was cut from.
+TEST_P(ControlFlow, ALongScanCutsFewSlicesFromAnyOneValue) {
+  constexpr int64_t length = 805;
+  ModelBuilder body;
+  any_input(body, "item");
+  body.node("Mul", {"item", "item"}, {"square"});
+  body.output("square");
+  ModelBuilder builder;
+  builder.input("x", {1, 1});
+  builder.initializer("w", counting({2, length}));
+  builder.node("Mul", {"x", "w"}, {"items"});
+  const Dict attrs = Dict::of("num_scan_inputs", 1, "scan_input_axes", Shape{-1});
+  attach(builder.node("Scan", {"items"}, {"y"}, attrs), "body", body);
+  builder.output("y");
+  const Graph model = load(builder);
+
+  const Tensor input = Tensor::placeholder(runtime_, DType::float32, {1, 1});
+  const Graph lowered = model.specialize({&input, 1});
+  std::vector<int> slices(lowered.value_count());
+  for (NodeId id = 0; id < lowered.node_count(); ++id) {
+    if (lowered.node(id).is("slice")) ++slices[lowered.node(id).input(0)];
+  }
+  EXPECT_EQ(std::ranges::max(slices), 16);
+
+  const Numbers squares = numbers(Session(model).run(x(1)), "y");
+  for (int64_t turn = 0; turn < length; ++turn)
+    ASSERT_EQ(squares[2 * turn], (turn + 1) * (turn + 1));
+  // The mean of the squares has the gradient w / length.
+  Trainer(model, plain_descent(length / 2.0)).step(x(1));
+  EXPECT_TRUE(matches(model.value(model.find("w")).tensor() * 2, counting({2, length})));
 }
 
 TEST_P(ControlFlow, AStepTrainsTheBranchThatItTakes) {

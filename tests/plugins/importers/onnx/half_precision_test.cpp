@@ -62,6 +62,34 @@ TEST_P(OnnxHalves, TheLossAndItsGradientAreNotRounded) {
   EXPECT_TRUE(matches(model.value(model.find("w")).tensor() * 1e9, floats({1, 1}, {1.2345})));
 }
 
+TEST_P(OnnxHalves, ASmallGradientPassesCastsAndSequences) {
+  ModelBuilder builder = one_to_one();
+  builder.initializer("w", halves({1, 1}, 0));
+  builder.initializer("small", floats({}, {1.2345e-9}));
+  builder.node("MatMul", {"x", "w"}, {"product"});
+  builder.node("SplitToSequence", {"product"}, {"parts"});
+  builder.node("Identity", {"parts"}, {"same"});
+  builder.node("ConcatFromSequence", {"same"}, {"whole"}, Dict::of("axis", 0));
+  builder.node("Cast", {"whole"}, {"wide"}, Dict::of("to", onnx::code_of(DType::float32)));
+  builder.node("Mul", {"wide", "small"}, {"y"});
+  const Graph model = load(builder);
+  Trainer(model, Dict::of("loss", "output", "optimizer", "sgd", "lr", 1))
+      .step(Dict::of("x", halves({1, 1}, 1)));
+  EXPECT_TRUE(matches(model.value(model.find("w")).tensor() * 1e9, floats({1, 1}, {-1.2345})));
+}
+
+TEST_P(OnnxHalves, AWeightIsNotRoundedWhereAPlanIsCut) {
+  ModelBuilder builder = one_to_one();
+  builder.initializer("w", halves({1, 1}, 1));
+  builder.node("Cast", {"x"}, {"shape"}, Dict::of("to", onnx::code_of(DType::int64)));
+  builder.node("Expand", {"x", "shape"}, {"repeated"});
+  builder.node("Sub", {"w", "repeated"}, {"y"});
+  const Graph model = load(builder);
+  model.value(model.find("w")).tensor().assign(floats({1, 1}, {1 + 0x1p-12}));
+  const Dict outputs = Session(model).run(Dict::of("x", halves({1, 1}, 1)));
+  EXPECT_EQ(outputs.at<Tensor>("y").item(), 0x1p-12);
+}
+
 TEST_P(OnnxHalves, ANewHeadHasWeightsOfFloat32AndGivesTheModelsType) {
   for (const char* features : {"x", "hidden"}) {
     ModelBuilder builder = one_to_one();
