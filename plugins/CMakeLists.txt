@@ -30,13 +30,17 @@ endfunction()
 
 add_subdirectory(common)
 
-# One folder, one plugin. The libraries in common/ are built for those that use them.
+# The libraries in common/ are built for those that use them.
+file(GLOB libraries CONFIGURE_DEPENDS common/*/CMakeLists.txt)
+foreach(library IN LISTS libraries)
+  cmake_path(GET library PARENT_PATH folder)
+  add_subdirectory(${folder} EXCLUDE_FROM_ALL)
+endforeach()
+
+# One folder, one plugin.
 file(GLOB plugins CONFIGURE_DEPENDS */*/CMakeLists.txt)
+list(REMOVE_ITEM plugins ${libraries})
 foreach(plugin IN LISTS plugins)
   cmake_path(GET plugin PARENT_PATH folder)
-  if(folder MATCHES "/plugins/common/[^/]+$")
-    add_subdirectory(${folder} EXCLUDE_FROM_ALL)
-  else()
-    tenon_add_part(${folder})
-  endif()
+  tenon_add_part(${folder})
 endforeach()

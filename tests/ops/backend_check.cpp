@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "ops/harness.hpp"
+#include "ops/scope.hpp"
 
 namespace tenon::test {
 namespace {
@@ -99,21 +100,35 @@ bool same_bits(const Tensor& a, const Tensor& b) {
   return a.bytes() == 0 || std::memcmp(a.data(), b.data(), a.bytes()) == 0;
 }
 
-void expect_no_fallback(const Prepared& prepared) {
+void expect_no_fallback(const Prepared& prepared, const std::string& name) {
   const Dict report = prepared.session.plan(by_name(prepared.data));
-  EXPECT_EQ(report.at<int64_t>("fallback_ops"), 0)
-      << cat(report.at<std::vector<std::string>>("node_ops"), " ran on ",
-             report.at<std::vector<std::string>>("node_backends"));
+  const auto takers = report.at<std::vector<std::string>>("node_backends");
+  EXPECT_EQ(std::ranges::count(takers, name), std::ssize(takers))
+      << cat(report.at<std::vector<std::string>>("node_ops"), " ran on ", takers);
+}
+
+/// cuda has no kernel that sorts.
+bool must_take(const std::string& backend, const Case& test_case) {
+  return !test_case.may_fall_back &&
+         (backend == "cpu" || (backend == "cuda" && !test_case.name.starts_with("argsort")));
+}
+
+bool is_available(const tn_factory& factory) {
+  tn_error* obstacle = factory.probe ? factory.probe(factory.context) : nullptr;
+  tn_error_release(obstacle);
+  return !obstacle;
 }
 
 /// Every backend but reference, and cpu as narrower processors have it too.
 std::vector<std::string> find_backends() {
-  std::vector<std::string> specs;
+  std::vector<std::string> specs = harness_scope().backends;
+  if (!specs.empty()) return specs;
   for (uint64_t place = 0; const auto* plugin = tn_plugin_at(runtime_on().get(), place); ++place) {
     EXPECT_STREQ(plugin->failure, nullptr) << plugin->file;
     for (const tn_factory* factory : std::span(plugin->factories, plugin->factory_count)) {
       const std::string name = factory->name;
-      if (std::string_view(factory->interface_id) != TN_BACKEND_INTERFACE || name == "reference")
+      if (std::string_view(factory->interface_id) != TN_BACKEND_INTERFACE || name == "reference" ||
+          !is_available(*factory))
         continue;
       specs.push_back(name);
       if (name == "cpu") specs.insert(specs.end(), {"cpu:max_isa=avx2", "cpu:max_isa=baseline"});
@@ -138,8 +153,8 @@ void expect_agreement(const Case& test_case, const Setting& setting) {
     const Tensors second = run(prepared.session, prepared.data);
     EXPECT_TRUE(std::equal(first.begin(), first.end(), second.begin(), second.end(), same_bits))
         << "a second run gave other bits";
-    if (backend.starts_with("cpu") && is_native && !test_case.may_fall_back)
-      expect_no_fallback(prepared);
+    const std::string name = backend.substr(0, backend.find(':'));
+    if (is_native && must_take(name, test_case)) expect_no_fallback(prepared, name);
   }
 }
 
@@ -153,6 +168,10 @@ std::vector<Setting> settings_of(const Case& test_case) {
     if (differentiable_inputs(test_case).empty()) continue;
     for (const Feed feed : {Feed::plain, Feed::permuted}) settings.push_back({dtype, feed, true});
   }
+  std::erase_if(settings, [](const Setting& setting) {
+    const bool is_sliced_float = setting.feed == Feed::sliced && setting.dtype == DType::float32;
+    return harness_scope().is_brief && setting.feed != Feed::plain && !is_sliced_float;
+  });
   return settings;
 }
 

@@ -6,7 +6,7 @@
 #include <tenon/trace.hpp>
 
 #include "ops/harness.hpp"
-#include "support/test_runtime.hpp"
+#include "ops/scope.hpp"
 
 namespace tenon::test {
 namespace {
@@ -50,10 +50,16 @@ testing::AssertionResult is_close(const Tensor& actual, const Tensor& expected, 
 
 }  // namespace
 
+HarnessScope& harness_scope() {
+  static HarnessScope scope;
+  return scope;
+}
+
 RuntimeRef runtime_on(const std::string& backend) {
   static std::map<std::string, Runtime> runtimes;
   if (!runtimes.contains(backend)) {
-    const Runtime runtime = make_runtime();
+    const Runtime runtime(harness_scope().plugins);
+    runtime.set_option("async_level", "0");
     runtime.set_option("backend", backend);
     runtime.set_option("interpreter", "none");  // the oracle depends on no executor
     runtime.set_option("log_level", "error");

@@ -1,0 +1,32 @@
+// The families of kernels. Each says which nodes it takes, and makes kernels of them.
+#pragma once
+
+#include "device_kernel.hpp"
+
+namespace tenon::cuda {
+
+class Cublas;
+class Cudnn;
+
+struct Libraries {
+  Cublas& cublas;
+  Cudnn& cudnn;
+};
+
+struct Family {
+  bool (*accepts)(const Graph& graph, const Node& node);
+  /// Gives the kernel its body, and changes what it states.
+  void (*prepare)(const Libraries& libraries, const Group& group, DeviceKernel& kernel);
+  /// The group that starts at a node that it accepts. Null: the node alone.
+  std::vector<NodeId> (*fuse)(const Graph& graph, NodeId first,
+                              std::span<const uint8_t> taken) = nullptr;
+};
+
+extern const Family chain_family, map_family, random_family;
+extern const Family rearranging_family, indexing_family;
+extern const Family reduction_family, scan_family;
+extern const Family softmax_family, cross_entropy_family, layer_norm_family, batch_norm_family;
+extern const Family matmul_family, convolution_family, pooling_family;
+extern const Family optimizer_family;
+
+}  // namespace tenon::cuda

@@ -1,0 +1,166 @@
+// The backend harness on cuda, with shapes that reach what the standard table does not. It knows
+// nothing of the emulation, and so serves on a GPU too.
+//
+//   cuda_kernel_tests [--plugin=FILE] [--plugin-dir=DIR] [--brief] [GTEST FLAG...]
+#include <iostream>
+
+#include "ops/cases.hpp"
+#include "ops/scope.hpp"
+#include "support/failure.hpp"
+
+namespace tenon::test {
+namespace {
+
+class CudaOp : public testing::TestWithParam<std::string> {};
+
+TEST_P(CudaOp, AgreesWithTheReference) {
+  for (const Case& each : cases_by_op().at(GetParam())) expect_backends_agree(each);
+}
+
+std::vector<std::string> op_names() {
+  std::vector<std::string> names;
+  for (const auto& entry : cases_by_op()) names.push_back(entry.first);
+  return names;
+}
+
+INSTANTIATE_TEST_SUITE_P(Standard, CudaOp, testing::ValuesIn(op_names()),
+                         [](const auto& instance) { return instance.param; });
+
+/// Gets no gradient, which spares a large case its slowest settings.
+Input fixed(Shape shape) { return {.shape = std::move(shape), .differentiable = false}; }
+
+TEST(CudaChains, EndWhereTheRegistersRunOut) {
+  expect_backends_agree({"many inputs", std::vector<Input>(11, {{3, 6}}), [](In x) {
+                           Tensor total = x[0];
+                           for (const Tensor& term : std::span(x).subspan(1))
+                             total = tanh(total) * term;
+                           return total;
+                         }});
+  expect_backends_agree({"many results", {{{2, 4}}, {{4}}}, [](In x) {
+                           Tensors results{x[0]};
+                           for (int step = 0; step < 40; ++step)
+                             results.push_back(sin(results.back()) + x[1]);
+                           return results;
+                         }});
+}
+
+TEST(CudaChains, MixNumbersAndFlagsOverSeveralBlocks) {
+  expect_backends_agree(
+      {"masking", {fixed({5, 3, 44}), fixed({3, 1}), booleans({44})}, [](In x) {
+         const Tensor holds = logical_or(less(x[0], x[1]), x[2]);
+         return Tensors{holds, where(holds, relu(x[0]), cast(holds, DType::float32) - x[1])};
+       }});
+}
+
+TEST(CudaFolds, ShareLongAxesAmongBlocks) {
+  expect_backends_agree({.name = "columns",
+                         .inputs = {fixed({300, 37})},
+                         .body =
+                             [](In x) {
+                               return Tensors{sum(x[0], {0}), amax(x[0], {0}), argmax(x[0], 0)};
+                             },
+                         .types = {DType::float32, DType::int32}});
+  expect_backends_agree({"one row", {fixed({9001})}, [](In x) { return argmax(round(x[0]), 0); }});
+  expect_backends_agree(
+      {"batch norm", {fixed({2, 2, 4100}), fixed({2}), fixed({2, 2, 4100})}, [](In x) {
+         const Tensors y = batch_norm_training(x[0], x[1], x[1], 1e-5);
+         return batch_norm_backward(x[2], y[0], x[1], y[1], y[2], 1e-5);
+       }});
+}
+
+TEST(CudaRows, TakeSeveralWarpsAndSeveralRounds) {
+  for (const int64_t length : {260, 2051}) {
+    expect_backends_agree(
+        {cat("rows of ", length),
+         {fixed({3, length}), fixed({length}), given({3}, {259, ignored_label, 0}, DType::int64)},
+         [](In x) {
+           const Tensors norm = layer_norm_with_statistics(x[0], x[1], x[1], -1, 1e-5);
+           const Tensors loss = cross_entropy_with_log_sum(x[0], x[2]);
+           Tensors results = layer_norm_backward(norm[0], x[0], x[1], norm[1], norm[2], -1);
+           results.insert(results.end(),
+                          {softmax_backward(x[0], softmax(x[0]), -1), log_softmax(x[0]), loss[0],
+                           cross_entropy_backward(loss[0], x[0], x[2], loss[1])});
+           return results;
+         }});
+  }
+  expect_backends_agree({"many labels", {fixed({300, 2}), integers({300}, 0, 1)}, [](In x) {
+                           return cross_entropy(x[0], x[1]);
+                         }});
+}
+
+TEST(CudaGather, AddsRepeatedRowsFromFarApart) {
+  expect_backends_agree(
+      {"embedding", {{{9, 132}}, integers({70}, -3, 4)}, [](In x) { return gather(x[0], x[1]); }});
+}
+
+TEST(CudaProducts, TakeABiasAndAnAddendAsTheirEpilogue) {
+  const Input x{{2, 3, 4}}, weights{{4, 4}};
+  expect_backends_agree(
+      {"both", {x, weights, {{4}}, x}, [](In x) { return matmul(x[0], x[1]) + x[2] + exp(x[3]); }});
+  expect_backends_agree({"a factor as the addend", {x, weights}, [](In x) {
+                           const Tensor hidden = exp(x[0]);
+                           return tanh(hidden + matmul(hidden, x[1]));
+                         }});
+  expect_backends_agree({"a bias that is not aligned", {x, weights, {{7}}}, [](In x) {
+                           return matmul(x[0], x[1], false, true) + narrow(x[2], 0, 1, 4);
+                         }});
+}
+
+TEST(CudaProducts, ReadHeadsAsATransformerHasThem) {
+  const Input heads{{2, 5, 3, 4}};
+  expect_backends_agree({"heads", {heads, heads}, [](In x) {
+                           return matmul(transpose(x[0], 1, 2), transpose(x[1], 1, 2), false, true);
+                         }});
+}
+
+TEST(CudaFaults, NameTheValueAndEndThatRunAlone) {
+  const RuntimeRef runtime = runtime_on("cuda");
+  const Tensor table = make_input(runtime, {{4, 3}}, DType::float32, 1);
+  const auto column = [](const Tensor& x) { return reshape(x, {4, 1}); };
+  const std::pair<Body, const char*> lookups[] = {
+      {[](In x) { return gather(x[0], x[1], 1); },
+       "index 7 is out of range for an axis of extent 3"},
+      {[](In x) { return gather_backward(x[0], x[1], 0, 3); }, "index 7"},
+      {[=](In x) { return gather_elements(x[0], column(x[1]), 1); }, "index 7"},
+      {[=](In x) { return scatter_elements(x[0], column(x[1]), narrow(x[0], 1, 0, 1), 1, true); },
+       "index 7"},
+      {[](In x) { return cross_entropy(x[0], x[1]); }, "label 7 is out of range for 3 classes"},
+      {[](In x) {
+         return max_pool_backward(reshape(narrow(x[0], 1, 0, 1), {1, 1, 4}),
+                                  reshape(cast(x[1], DType::uint8), {1, 1, 4}), {1, 1, 6},
+                                  Window::uniform(1, 3));
+       },
+       "position 7 is out of range for a window of 3"}};
+  const Tensors good{table, Tensor::from<int64_t>(runtime, {4}, {0, 2, 1, 1})};
+  const Tensors bad{table, Tensor::from<int64_t>(runtime, {4}, {0, 2, 7, 1})};
+  for (const auto& lookup : lookups) {
+    const Session session(trace(lookup.first, good));
+    const Tensors expected = run(session, good);
+    EXPECT_TRUE(fails([&] { run(session, bad); }, TN_INVALID, {lookup.second}));
+    EXPECT_TRUE(are_close(run(session, good), expected, 0));
+  }
+}
+
+}  // namespace
+}  // namespace tenon::test
+
+int main(int argc, char** argv) {
+  testing::InitGoogleTest(&argc, argv);
+  tenon::test::HarnessScope& scope = tenon::test::harness_scope();
+  for (const std::string_view word : std::span(argv + 1, argc - 1)) {
+    const std::string value(word.substr(word.find('=') + 1));
+    if (word.starts_with("--plugin=")) {
+      scope.plugins.files = {value};
+    } else if (word.starts_with("--plugin-dir=")) {
+      scope.plugins.dirs = {value};
+    } else if (word == "--brief") {
+      scope.is_brief = true;
+    } else {
+      std::cerr << "unknown flag " << word << '\n';
+      return 2;
+    }
+  }
+  scope.backends = {"cuda"};
+  if (!scope.is_brief) scope.backends.emplace_back("cuda:graphs=1");
+  return RUN_ALL_TESTS();
+}
