@@ -4,6 +4,8 @@
 //   start()                           the state of none
 //   read(output, base, first, count)  that of up to four, of the members that start at `base`
 //   join(a, b), write(output, state)
+#include "access.cuh"
+#include "common/scalar_math.hpp"
 #include "folds.hpp"
 #include "grid.cuh"
 
