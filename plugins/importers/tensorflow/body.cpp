@@ -51,6 +51,12 @@ std::span<const std::string_view> output_names(std::string_view op) {
   return {};
 }
 
+/// Of "node:output:1" or "node:output".
+std::string_view output_name_in(std::string_view name) {
+  name.remove_prefix(name.find(':') + 1);
+  return name.substr(0, name.find(':'));
+}
+
 int64_t declared_output_count(const NodeDef& node) {
   const std::string& op = node.op();
   if (op == "Split" || op == "SplitV") return attribute(node, "num_split").i();
@@ -74,8 +80,8 @@ Edge Vertex::input(size_t index) const {
 
 Body::Body(const GraphDef& graph) { connect(graph.node()); }
 
-Body::Body(const FunctionDef& function)
-    : is_function_(true), argument_count_(function.signature().input_arg_size()) {
+Body::Body(const FunctionDef& function, const Functions& functions)
+    : functions_(&functions), argument_count_(function.signature().input_arg_size()) {
   for (const FunctionDef::Argument& argument : function.signature().input_arg())
     add(argument.name(), NodeDef::default_instance());
   connect(function.node_def());
@@ -119,9 +125,27 @@ void Body::connect(const Nodes& nodes) {
 /// Of an op that is unknown, only its uses tell how many outputs it has.
 Edge Body::use(std::string_view name) {
   const Edge found = edge(name);
-  size_t& count = vertices_[found.node].output_count;
-  count = std::max(count, found.port + 1);
+  Vertex& source = vertices_[found.node];
+  source.output_count = std::max(source.output_count, found.port + 1);
+  if (functions_ && name.find(':') != name.npos && names_of_outputs(found.node).empty()) {
+    const std::string_view output = output_name_in(name);
+    source.has_unordered_outputs |= !source.output_name.empty() && source.output_name != output;
+    source.output_name = output;
+  }
   return found;
+}
+
+/// Empty outside a function, where outputs go by number.
+std::vector<std::string_view> Body::names_of_outputs(size_t node) const {
+  if (!functions_) return {};
+  const std::string& op = vertices_[node].op();
+  const std::span known = output_names(op);
+  std::vector<std::string_view> names(known.begin(), known.end());
+  if (const auto callee = functions_->find(op); names.empty() && callee != functions_->end()) {
+    for (const FunctionDef::Argument& result : callee->second->signature().output_arg())
+      names.emplace_back(result.name());
+  }
+  return names;
 }
 
 Edge Body::edge(std::string_view name) const {
@@ -134,12 +158,10 @@ Edge Body::edge(std::string_view name) const {
   const size_t last = name.rfind(':');
   const auto [end, error] = std::from_chars(name.begin() + last + 1, name.end(), found.port);
   const bool numbered = error == std::errc() && end == name.end() && found.port < most_outputs;
-  require(numbered || (is_function_ && first == last), '"', name, "\" names no output");
+  require(numbered || (functions_ && first == last), '"', name, "\" names no output");
   if (!numbered) found.port = 0;
-  const std::span names = output_names(vertices_[found.node].op());
-  if (is_function_ && !names.empty()) {
-    const std::string_view rest = name.substr(first + 1);
-    const auto named = std::ranges::find(names, rest.substr(0, rest.find(':')));
+  if (const auto names = names_of_outputs(found.node); !names.empty()) {
+    const auto named = std::ranges::find(names, output_name_in(name));
     require(named != names.end(), '"', name, "\" names no output");
     found.port += named - names.begin();
   }
@@ -219,7 +241,7 @@ Library::Library(const GraphDef& graph) {
 const Body& Library::operator[](const std::string& name) {
   require(has(name), "the file has no function ", quote(name), "; it may be truncated");
   return in_context("function " + quote(name), [&]() -> const Body& {
-    return bodies_.try_emplace(name, *protos_[name]).first->second;
+    return bodies_.try_emplace(name, *protos_[name], protos_).first->second;
   });
 }
 

@@ -20,7 +20,10 @@ struct Vertex {
   std::vector<Edge> inputs{};
   std::vector<size_t> controls{};  ///< the nodes that it waits for
   std::vector<size_t> consumers{};
-  size_t output_count = 1;  ///< at least 1, so that there is something to wait for
+  size_t output_count = 1;         ///< at least 1, so that there is something to wait for
+  std::string_view output_name{};  ///< in a function, the name that its last reader used
+  /// Its readers use several names, of which we do not know the order.
+  bool has_unordered_outputs = false;
 
   const std::string& op() const { return proto->op(); }
   /// Old graphs have such ops as RefSwitch, which do the same.
@@ -43,11 +46,13 @@ struct Frame {
   Edge condition;
 };
 
+using Functions = std::unordered_map<std::string_view, const FunctionDef*>;
+
 class Body {
  public:
   explicit Body(const GraphDef& graph);
-  /// Its arguments are the first nodes.
-  explicit Body(const FunctionDef& function);
+  /// Its arguments are the first nodes. It may have one of `functions` for an op.
+  Body(const FunctionDef& function, const Functions& functions);
 
   size_t size() const { return vertices_.size(); }
   const Vertex& operator[](size_t node) const { return vertices_[node]; }
@@ -71,9 +76,10 @@ class Body {
   void add(const std::string& name, const NodeDef& proto);
   void connect(const Nodes& nodes);
   Edge use(std::string_view name);
+  std::vector<std::string_view> names_of_outputs(size_t node) const;
   Frame read_frame(const std::vector<size_t>& enters) const;
 
-  bool is_function_ = false;
+  const Functions* functions_ = nullptr;  ///< null unless it is a function
   size_t argument_count_ = 0;
   std::vector<Vertex> vertices_;
   std::unordered_map<std::string_view, size_t> numbers_;
@@ -91,7 +97,7 @@ class Library {
   const Body& operator[](const std::string& name);
 
  private:
-  std::unordered_map<std::string_view, const FunctionDef*> protos_;
+  Functions protos_;
   std::map<std::string, Body> bodies_;
 };
 

@@ -17,8 +17,9 @@ inline constexpr const char* guarded_operand_count = "_operands";
 /// Stands for a value that could not be read. Using it is refused with its attribute "reason".
 inline constexpr const char* unavailable_op = "_Unavailable";
 
-/// Batch norm over the last axis that the file spells out in arithmetic. It takes x, the scale and
-/// the offset, which may be left out, the mean and the variance, and has the attribute "epsilon".
+/// Batch norm that the file spells out in arithmetic. It takes x, the scale and the offset, which
+/// may be left out, the mean and the variance. Its attributes are "epsilon", and the "shape" in
+/// which those vectors broadcast against x.
 inline constexpr const char* spelled_batch_norm_op = "_BatchNorm";
 
 /// An attribute that is a type holds TensorFlow's number for it. Unknown where Tenon lacks it.

@@ -5,29 +5,77 @@
 namespace tenon::tensorflow {
 namespace {
 
+/// A weight or a constant, as the arithmetic sees it.
+struct Stored {
+  ValueId id = TN_NONE;
+  Tensor tensor{};  ///< empty if the value is computed
+  Shape shape{};    ///< after any Reshape
+};
+
 /// Looks back from values. TN_NONE leads to TN_NONE, so that a pattern is checked once, at its end.
 class Matcher {
  public:
   explicit Matcher(const Graph& graph) : graph_(graph) {}
 
-  /// An operand of the node that gives `id`, if that has this op.
+  /// An operand of the node that gives `id`, if that has this op, guarded or not.
   ValueId operand(ValueId id, std::string_view op, size_t index) const {
     if (id == TN_NONE || graph_.value(id)->producer == TN_NONE) return TN_NONE;
-    const Node node = graph_.node(graph_.value(id)->producer);
-    return node.is(op, domain) || (op == "AddV2" && node.is("Add", domain)) ? node.input(index)
-                                                                            : TN_NONE;
+    const Node node = producer(id);
+    const std::string found =
+        node.op() == guarded_op ? node.attrs().at<std::string>(guarded_op_name) : node->op;
+    return found == op || (op == "AddV2" && found == "Add") ? node.input(index) : TN_NONE;
   }
 
-  /// The variable or constant that `id` is read from; else an empty tensor.
-  Tensor stored(ValueId id) const {
-    while (id != TN_NONE && !graph_.value(id).tensor())
-      id = std::min(operand(id, "Identity", 0), operand(id, "ReadVariableOp", 0));
-    return id == TN_NONE ? Tensor() : graph_.value(id).tensor();
+  bool is_in_branch(ValueId id) const {
+    return graph_.value(id)->producer != TN_NONE &&
+           (producer(id).op() == guarded_op || producer(id).op() == "Switch");
+  }
+
+  Stored stored(ValueId id) const {
+    id = source(id);
+    const ValueId shape = source(operand(id, "Reshape", 1));
+    if (shape != TN_NONE) id = source(operand(id, "Reshape", 0));
+    const Tensor tensor = tensor_at(id);
+    if (!tensor || !is_floating(tensor.dtype())) return {};
+    if (shape == TN_NONE) return {id, tensor, tensor.shape()};
+    if (!tensor_at(shape)) return {};
+    Shape extents = tensor_at(shape).values<int64_t>();
+    std::ranges::replace(extents, int64_t{-1}, tensor.size());
+    return {id, tensor, extents};
   }
 
  private:
+  Node producer(ValueId id) const { return graph_.node(graph_.value(id)->producer); }
+  Tensor tensor_at(ValueId id) const {
+    return id == TN_NONE ? Tensor() : graph_.value(id).tensor();
+  }
+
+  /// From before the nodes that only pass a value on, at most in another precision.
+  ValueId source(ValueId id) const {
+    for (;;) {
+      ValueId earlier = operand(id, "Cast", 0);
+      if (earlier != TN_NONE &&
+          !is_floating(dtype_or_unknown(producer(id).attrs().at<int64_t>("DstT", 0))))
+        return id;
+      for (const char* op : {"Identity", "ReadVariableOp", "Switch"})
+        earlier = std::min(earlier, operand(id, op, 0));
+      if (earlier == TN_NONE) return id;
+      id = earlier;
+    }
+  }
+
   const Graph& graph_;
 };
+
+/// Whether it is a vector that lies along one axis.
+bool is_per_channel(const Stored& vector) {
+  if (!vector.tensor || vector.tensor.rank() != 1 || vector.shape.empty()) return false;
+  Shape extents = vector.shape;
+  std::ranges::sort(extents);
+  Shape wanted(extents.size(), 1);
+  wanted.back() = vector.tensor.size();
+  return extents == wanted;
+}
 
 }  // namespace
 
@@ -39,8 +87,8 @@ void recognise_batch_norm(const Graph& graph, NodeSpec& sum) {
   const ValueId scale = find.operand(factor, "Mul", 1);
   const ValueId root = scale == TN_NONE ? factor : find.operand(factor, "Mul", 0);
   const ValueId widened = find.operand(root, "Rsqrt", 0);
-  const ValueId variance = find.operand(widened, "AddV2", 0);
-  const Tensor epsilon = find.stored(find.operand(widened, "AddV2", 1));
+  const Stored variance = find.stored(find.operand(widened, "AddV2", 0));
+  const Stored epsilon = find.stored(find.operand(widened, "AddV2", 1));
 
   // Without an offset, the second term is -mean * factor.
   const ValueId offset = find.operand(sum.inputs[1], "Sub", 0);
@@ -48,17 +96,24 @@ void recognise_batch_norm(const Graph& graph, NodeSpec& sum) {
   ValueId mean = find.operand(shift, "Mul", 0);
   if (offset == TN_NONE) mean = find.operand(mean, "Neg", 0);
 
-  const Tensor variances = find.stored(variance);
-  if (!variances || variances.rank() != 1 || !epsilon || epsilon.rank() != 0 || mean == TN_NONE ||
-      find.operand(shift, "Mul", 1) != factor)
+  if (!is_per_channel(variance) || !epsilon.tensor || !epsilon.shape.empty() || x == TN_NONE ||
+      mean == TN_NONE || find.operand(shift, "Mul", 1) != factor)
     return;
+  // The vectors are taken from where they are stored, so only x can tell that a branch is not
+  // taken.
+  if (find.is_in_branch(sum.inputs[1]) && !find.is_in_branch(x)) return;
+  std::vector<ValueId> inputs{x};
   for (const ValueId id : {scale, offset, mean}) {
-    const Tensor tensor = find.stored(id);
-    if (id != TN_NONE && (!tensor || tensor.shape() != variances.shape())) return;
+    const Stored vector = find.stored(id);
+    if (id != TN_NONE && (!is_per_channel(vector) || vector.shape != variance.shape ||
+                          vector.tensor.dtype() != variance.tensor.dtype()))
+      return;
+    inputs.push_back(vector.id);
   }
+  inputs.push_back(variance.id);
   sum.op = spelled_batch_norm_op;
-  sum.inputs = {x, scale, offset, mean, variance};
-  sum.attrs = Dict::of("epsilon", epsilon.item());
+  sum.inputs = std::move(inputs);
+  sum.attrs = Dict::of("epsilon", epsilon.tensor.item(), "shape", variance.shape);
 }
 
 }  // namespace tenon::tensorflow

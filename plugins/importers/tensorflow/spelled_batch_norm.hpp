@@ -1,5 +1,6 @@
 // Keras, and tf.nn.batch_normalization, write batch norm as arithmetic:
 //   factor = rsqrt(variance + epsilon) * scale;  y = x * factor + (offset - mean * factor).
+// Unless the axis is given as -1, each vector is reshaped first, as to [1, 1, 1, channels].
 // Left so, the running statistics would be trained like weights.
 #pragma once
 

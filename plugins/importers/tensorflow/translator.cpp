@@ -94,6 +94,23 @@ std::string assertion_message(const Body& body, const Vertex& vertex) {
 
 NodeSpec identity(std::string name) { return {.op = "Identity", .name = std::move(name)}; }
 
+NodeSpec unavailable_node(std::string name, const std::string& reason) {
+  return {.op = unavailable_op, .name = std::move(name), .attrs = Dict::of("reason", reason)};
+}
+
+/// Whether a constant only says how ops work, or stands in for an input, and so is no weight.
+bool is_setting(const Body& body, size_t constant) {
+  const auto takes_setting = [&](size_t node) {
+    const Vertex& reader = body[node];
+    if (reader.is("PlaceholderWithDefault")) return true;
+    const bool has_settings =
+        reader.is("ClipByValue") || reader.is("CropAndResize") || reader.is("ScaleAndTranslate");
+    return has_settings && reader.input(0).node != constant;
+  };
+  const std::vector<size_t>& readers = body[constant].consumers;
+  return !readers.empty() && std::ranges::all_of(readers, takes_setting);
+}
+
 }  // namespace
 
 // Depth first, on a stack of its own, since a chain of nodes may be of any length.
@@ -138,11 +155,18 @@ Ports Translator::translate(Scope& scope, size_t node) {
   append_awaited(scope, vertex, awaited);
 
   if (vertex.is("Const") || vertex.is("Placeholder") || is_variable(vertex)) {
-    const Ports source = translate_source(scope, vertex);
+    if (!sources_.contains(&vertex)) sources_[&vertex] = translate_source(scope, node);
+    const Ports& source = sources_[&vertex];
     return awaited.empty() ? source : emit(scope, identity(proto.name()), source, awaited, 1);
   }
   if (vertex.op().ends_with("PartitionedCall") || model_.library.has(vertex.op()))
     return call(scope, vertex, inputs, awaited);
+  if (vertex.has_unordered_outputs) {
+    const std::string reason = cat("the op tf.", vertex.op(),
+                                   " is not supported inside a function, since the order of its "
+                                   "outputs is not known");
+    return emit(scope, unavailable_node(proto.name(), reason), {}, awaited, vertex.output_count);
+  }
   if (note_assignment(vertex, inputs))
     return emit(scope, {.op = "NoOp", .name = proto.name()}, {}, awaited, 1);
 
@@ -170,14 +194,16 @@ bool Translator::note_assignment(const Vertex& vertex, const Ports& inputs) {
 }
 
 /// What is unsupported here is refused only if something reads it.
-Ports Translator::translate_source(const Scope& scope, const Vertex& vertex) {
+Ports Translator::translate_source(const Scope& scope, size_t number) {
+  const Vertex& vertex = scope.body[number];
   const NodeDef& node = *vertex.proto;
   const std::string name = free_name(scope, node.name());
   try {
     if (node.op() == "Const") {
       const AttrValue& value = attribute(node, "value");
       require(value.has_tensor(), "it has no value");
-      return {store(name, model_.tensors.read(value.tensor()), !model_.restoration)};
+      return {store(scope, vertex, model_.tensors.read(value.tensor()),
+                    !model_.restoration && !is_setting(scope.body, number))};
     }
     if (node.op() == "Placeholder") {
       if (is_subgraph_) fail(TN_UNSUPPORTED, "a placeholder lies inside a loop or a branch");
@@ -198,20 +224,28 @@ Ports Translator::translate_source(const Scope& scope, const Vertex& vertex) {
     }
     if (model_.assigned.contains(name))
       fail(TN_UNSUPPORTED, "the model keeps state in a variable from run to run");
-    return {store(name, model_.restoration->value_of(node), true)};
+    return {store(scope, vertex, model_.restoration->value_of(node), true)};
   } catch (const Error& error) {
     if (error.code() != TN_UNSUPPORTED) throw;
-    return emit(
-        scope,
-        {.op = unavailable_op, .name = node.name(), .attrs = Dict::of("reason", error.what())}, {},
-        {}, 1);
+    return emit(scope, unavailable_node(node.name(), error.what()), {}, {}, 1);
   }
 }
 
-Port Translator::store(const std::string& name, const Tensor& data, bool is_weight) {
-  if (is_weight && !is_subgraph_ && is_floating(data.dtype()) && data.rank() > 0 && data.size() > 0)
+/// A weight of 16 bits is held in float32 behind a Cast, so that small updates add up.
+Port Translator::store(const Scope& scope, const Vertex& vertex, const Tensor& data,
+                       bool is_weight) {
+  const std::string name = free_name(scope, vertex.proto->name());
+  const DType dtype = data.dtype();
+  if (!is_weight || is_subgraph_ || !is_floating(dtype) || data.rank() == 0 || data.size() == 0)
+    return {graph_.add_constant(name, data)};
+  if (size_of(dtype) > 2 || vertex.consumers.empty())
     return {graph_.add_variable(Tensor::variable(name, data))};
-  return {graph_.add_constant(name, data)};
+  const Tensor wide = Tensor::from(graph_.runtime(), data.shape(), data.values<float>());
+  const Port weight{graph_.add_variable(Tensor::variable(name, wide))};
+  const int64_t code = dtype == DType::float16 ? DT_HALF : DT_BFLOAT16;
+  return emit(scope,
+              {.op = "Cast", .name = cat(name, " as ", dtype), .attrs = Dict::of("DstT", code)},
+              {weight}, {}, 1)[0];
 }
 
 /// The graph's own nodes have the first claim to a name.
@@ -240,12 +274,12 @@ Ports Translator::emit(const Scope& scope, NodeSpec spec, const Ports& inputs, c
   }
   const int result_depth = merges ? std::max(depth - 1, 0) : depth + (spec.op == "Switch" ? 1 : 0);
 
+  recognise_batch_norm(graph_, spec);
   if (!merges && (depth > 0 || !awaited.empty())) {
     spec.attrs.set(guarded_op_name, std::exchange(spec.op, guarded_op), guarded_operand_count,
-                   inputs.size());
+                   spec.inputs.size());
     for (const Port& port : awaited) spec.inputs.push_back(port.id);
   }
-  recognise_batch_norm(graph_, spec);
   Ports results;
   for (size_t port = 0; port < output_count; ++port) {
     spec.outputs.push_back(graph_.add_result(port == 0 ? spec.name : cat(spec.name, ':', port)));

@@ -51,8 +51,8 @@ class Translator {
  private:
   Ports translate(Scope& scope, size_t node);
   bool note_assignment(const Vertex& vertex, const Ports& inputs);
-  Ports translate_source(const Scope& scope, const Vertex& vertex);
-  Port store(const std::string& name, const Tensor& data, bool is_weight);
+  Ports translate_source(const Scope& scope, size_t number);
+  Port store(const Scope& scope, const Vertex& vertex, const Tensor& data, bool is_weight);
   Ports emit(const Scope& scope, NodeSpec spec, const Ports& inputs, const Ports& awaited,
              size_t output_count, bool has_effect = false);
   std::string free_name(const Scope& scope, const std::string& name) const;
@@ -69,6 +69,8 @@ class Translator {
   Model& model_;
   Graph graph_;
   bool is_subgraph_;
+  /// All calls of a function share its constants, which may be weights.
+  std::unordered_map<const Vertex*, Ports> sources_;
 };
 
 }  // namespace tenon::tensorflow

@@ -10,7 +10,7 @@ namespace {
 
 /// What flows down the branch that a Switch did not take. Tensor lists are never without items.
 Tensor dead(const Call& call) { return make_list(call.runtime(), DType::boolean, {}); }
-bool is_dead(const Tensor& x) { return is_list(x) && x.dim(0) == 0; }
+bool is_dead(const Tensor& x) { return x && is_list(x) && x.dim(0) == 0; }
 
 /// The result of a node that has none, for others to wait for.
 Tensor token(const Call& call) { return Tensor::filled(call.runtime(), DType::boolean, {}, true); }

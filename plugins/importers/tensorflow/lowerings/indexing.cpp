@@ -7,9 +7,15 @@ namespace {
 
 Tensor as_indices(const Tensor& x) { return x.dtype() == DType::int32 ? x : cast(x, DType::int64); }
 
+/// The indices of an op that can be told to pass over those out of range, which fail a run here.
+Tensor strict_indices(const Call& call, size_t input) {
+  if (!call.attr("bad_indices_policy", std::string()).empty())
+    choice(call, "bad_indices_policy", {"DEFAULT", "ERROR"});
+  return as_indices(call[input]);
+}
+
 /// The first `batch_dims` axes of x and of the indices go together.
 Tensor gather_along(const Tensor& x, const Tensor& indices, int64_t axis, int64_t batch_dims) {
-  if (batch_dims < 0) batch_dims += indices.rank();
   axis = normalize_axis(axis, x.rank());
   if (batch_dims == 0) return gather(x, as_indices(indices), axis);
   require(batch_dims > 0 && batch_dims <= std::min(axis, indices.rank()) &&
@@ -72,30 +78,31 @@ Tensor sparse_product(const Call& call) {
 void add_indexing(const Registrar& registrar) {
   declare(registrar, "Gather GatherV2 ResourceGather", "batch_dims validate_indices dtype",
           [](const Call& call) {
-            const auto batch_dims = call.attr<int64_t>("batch_dims", 0);
+            auto batch_dims = call.attr<int64_t>("batch_dims", 0);
+            if (batch_dims < 0) batch_dims += call[1].rank();
             return gather_along(call[0], call[1], call.has(2) ? integer(call, 2) : batch_dims,
                                 batch_dims);
           });
   declare(registrar, "GatherNd ResourceGatherNd", "bad_indices_policy dtype",
-          [](const Call& call) { return gather_rows(call[0], as_indices(call[1])); });
+          [](const Call& call) { return gather_rows(call[0], strict_indices(call, 1)); });
   declare(registrar, "ScatterNd", "bad_indices_policy", [](const Call& call) {
     const Tensor zeros = expand(scalar_like(call[1], 0), integers(call, 2));
-    return scatter_rows(zeros, as_indices(call[0]), call[1], zeros.dtype() != DType::boolean);
+    return scatter_rows(zeros, strict_indices(call, 0), call[1], zeros.dtype() != DType::boolean);
   });
   declare(registrar, "TensorScatterUpdate", "bad_indices_policy", [](const Call& call) {
-    return scatter_rows(call[0], as_indices(call[1]), call[2], false);
+    return scatter_rows(call[0], strict_indices(call, 1), call[2], false);
   });
   declare(registrar, "TensorScatterAdd", "bad_indices_policy", [](const Call& call) {
-    return scatter_rows(call[0], as_indices(call[1]), call[2], true);
+    return scatter_rows(call[0], strict_indices(call, 1), call[2], true);
   });
   declare(registrar, "TensorScatterSub", "bad_indices_policy", [](const Call& call) {
-    return scatter_rows(call[0], as_indices(call[1]), -call[2], true);
+    return scatter_rows(call[0], strict_indices(call, 1), -call[2], true);
   });
   declare(registrar, "TensorScatterMax", "bad_indices_policy", [](const Call& call) {
-    return combine_rows(call[0], as_indices(call[1]), call[2], maximum);
+    return combine_rows(call[0], strict_indices(call, 1), call[2], maximum);
   });
   declare(registrar, "TensorScatterMin", "bad_indices_policy", [](const Call& call) {
-    return combine_rows(call[0], as_indices(call[1]), call[2], minimum);
+    return combine_rows(call[0], strict_indices(call, 1), call[2], minimum);
   });
   declare(registrar, "SparseTensorDenseAdd", "",
           [](const Call& call) { return scatter_rows(call[3], call[0], call[1], true); });

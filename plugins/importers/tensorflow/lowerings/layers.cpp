@@ -38,11 +38,24 @@ Tensor spelled_batch_norm(const Call& call) {
   const Tensor scale = call.has(1) ? call[1] : full_like(call[4], 1);
   const Tensor offset = call.has(2) ? call[2] : zeros_like(call[4]);
   const auto epsilon = call.attr<double>("epsilon");
+  const auto shape = call.attr<Shape>("shape");
+  const int64_t axis = shape.rbegin() - std::max_element(shape.rbegin(), shape.rend()) - 1;
   // Arithmetic broadcasts, where batch norm does not.
-  if (x.rank() < 2 || x.dim(-1) != scale.dim(0))
-    return (x - call[3]) * (scale / sqrt(call[4] + epsilon)) + offset;
-  return channels_last(
-      batch_norm(channels_first(x), scale, offset, call[3], call[4], epsilon, usual_momentum));
+  if (x.rank() < std::max<int64_t>(std::ssize(shape), 2) || x.dim(axis) != scale.size()) {
+    const auto spread = [&](const Tensor& items) {
+      return cast(with_shape(items, shape), x.dtype());
+    };
+    const Tensor gain = scale / sqrt(stop_gradient(call[4]) + epsilon);
+    return (x - spread(stop_gradient(call[3]))) * spread(gain) + spread(offset);
+  }
+  const auto normalised = [&](const Tensor& images) {
+    return cast(batch_norm(cast(images, scale.dtype()), scale, offset, call[3], call[4], epsilon,
+                           usual_momentum),
+                x.dtype());
+  };
+  if (axis == -1) return channels_last(normalised(channels_first(x)));
+  if (axis == 1 - x.rank()) return normalised(x);
+  return transpose(normalised(transpose(x, 1, axis)), 1, axis);
 }
 
 /// The first form of batch norm, which takes x, the mean, the variance, the offset and the scale.
@@ -77,11 +90,11 @@ Results sparse_softmax_loss(const Call& call) {
 }
 
 /// Rounds to the nearest of 2^bits levels, with the range moved so that 0 is one of them. The
-/// gradient passes through the rounding.
+/// gradient passes through the rounding. The range is a statistic, and gets none.
 Tensor fake_quantize(const Call& call) {
   const Tensor& x = call[0];
-  const Tensor min = call.has(1) ? call[1] : scalar_like(x, call.attr("min", -6.0));
-  const Tensor max = call.has(2) ? call[2] : scalar_like(x, call.attr("max", 6.0));
+  const Tensor min = call.has(1) ? stop_gradient(call[1]) : scalar_like(x, call.attr("min", -6.0));
+  const Tensor max = call.has(2) ? stop_gradient(call[2]) : scalar_like(x, call.attr("max", 6.0));
   const auto bits = call.attr<int64_t>("num_bits", 8);
   require(bits >= 2 && bits <= 16, "num_bits must be from 2 to 16, not ", bits);
   const double least = call.attr("narrow_range", false) ? 1 : 0;
@@ -102,7 +115,7 @@ Tensor fake_quantize(const Call& call) {
 void add_layers(const Registrar& registrar) {
   declare(registrar, "FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3",
           "epsilon exponential_avg_factor data_format is_training", fused_batch_norm);
-  declare(registrar, spelled_batch_norm_op, "epsilon", spelled_batch_norm);
+  declare(registrar, spelled_batch_norm_op, "epsilon shape", spelled_batch_norm);
   declare(registrar, "BatchNormWithGlobalNormalization",
           "variance_epsilon scale_after_normalization", global_batch_norm);
   declare(registrar, "LRN", "depth_radius bias alpha beta", local_response_norm);

@@ -97,6 +97,23 @@ Tensor convolution(const Call& call) {
                          group_count(x.dim(1), weights)));
 }
 
+/// What optimize_for_inference makes of ResizeBilinear, if there is one, MirrorPad and Conv2D.
+Tensor fused_convolution(const Call& call, bool resizes) {
+  const auto step = [&](const char* op, const Tensors& inputs, const Dict& attrs) {
+    return issue(call.runtime(), find_op(call.runtime(), op, domain), inputs, attrs, 1)[0];
+  };
+  Tensor x = call[0];
+  if (resizes) {
+    const bool aligns = call.attr("resize_align_corners", false);
+    x = cast(step("ResizeBilinear", {x, call[1]}, Dict::of("align_corners", aligns)), x.dtype());
+  }
+  const size_t paddings = resizes ? 2 : 1;
+  x = step("MirrorPad", {x, call[paddings]}, Dict::of("mode", call.attr<std::string>("mode")));
+  return step("Conv2D", {x, call[paddings + 1]},
+              Dict::of("strides", call.attr<Shape>("strides"), "padding",
+                       call.attr<std::string>("padding")));
+}
+
 /// The sizes of the result are those of all its axes, or of the spatial ones.
 Tensor transposed_convolution(const Call& call) {
   const Layout layout(call, call[2].rank());
@@ -195,6 +212,10 @@ void add_spatial(const Registrar& registrar) {
       fail(TN_UNSUPPORTED, "several batch axes are not supported");
     return convolution(call);
   });
+  declare(registrar, "FusedPadConv2D", "mode strides padding",
+          [](const Call& call) { return fused_convolution(call, false); });
+  declare(registrar, "FusedResizeAndPadConv2D", "resize_align_corners mode strides padding",
+          [](const Call& call) { return fused_convolution(call, true); });
   declare(registrar, "Conv2DBackpropInput Conv3DBackpropInputV2 DepthwiseConv2dNativeBackpropInput",
           convolving, transposed_convolution);
 

@@ -143,7 +143,7 @@ class StridedSlice {
       } else if (has("new_axis_mask", item)) {
         result_.push_back(1);
       } else if (has("shrink_axis_mask", item)) {
-        pick(has("begin_mask", item) ? 0 : begins[item]);
+        pick(begins[item]);  // whatever begin_mask says
       } else {
         cut(item, begins[item], ends[item], strides[item]);
       }

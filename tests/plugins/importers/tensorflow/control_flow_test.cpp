@@ -185,6 +185,14 @@ TEST_F(TensorFlowControl, ALoopWithNoBoundCannotBeSavedAsOnnx) {
   EXPECT_TRUE(fails([&] { saved(graph); }, TN_UNSUPPORTED, {"paths", ".tnn"}));
 }
 
+TEST_F(TensorFlowControl, AFunctionNamesTheOutputsOfAnotherThatIsItsOp) {
+  const Graph graph =
+      load(placeholder("x", {}) + node("y", "outer", {"x"}) + "library {" +
+           function("pair", {"v"}, node("r", "Neg", {"v"}), {"v", "r:y:0"}) +
+           function("outer", {"v"}, node("call", "pair", {"v"}), {"call:out1:0"}) + "}");
+  EXPECT_TRUE(holds(fetch(graph, "y", scalar(3)), {}, {-3}));
+}
+
 TEST_F(TensorFlowControl, AFunctionThatCallsItselfIsRefused) {
   const auto call = [](const char* input) {
     return node("call", "PartitionedCall", {input}, function_attr("f", "again"));

@@ -133,6 +133,7 @@ TEST_F(TensorFlowFiles, DamagedVariablesAreNamed) {
   const auto loading = [&] { load_model(runtime_, path); };
   dir_.write(data_, "skip12345678");
   EXPECT_TRUE(fails(loading, TN_INVALID, {"variables.data", "checksum"}));
+  EXPECT_NO_THROW(load_model(runtime_, path, "tensorflow:checksums=0"));
   dir_.write(data_, "skip");
   EXPECT_TRUE(fails(loading, TN_INVALID, {"variables.data", "truncated"}));
   fs::remove(dir_ / data_);

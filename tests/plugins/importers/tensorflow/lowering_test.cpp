@@ -94,6 +94,27 @@ std::vector<Example> examples() {
            attr("end_mask", "i: 4"),
        {1, 2, 2},
        {2, 1, 4, 3}},
+      {"StridedSlice",
+       row + ints("b", {1}, {2}) + ints("c", {1}, {3}) + ints("d", {1}, {1}),
+       attr("shrink_axis_mask", "i: 1") + attr("begin_mask", "i: 1"),
+       {},
+       {4}},
+      {"ResourceGather",
+       floats("a", {2, 2, 2}, {1, 2, 3, 4, 5, 6, 7, 8}) + ints("b", {2, 1}, {1, 0}),
+       attr("batch_dims", "i: -1"),
+       {2, 1, 2},
+       {3, 4, 5, 6}},
+      {"FusedPadConv2D",
+       image + ints("b", {4, 2}, {0, 0, 0, 0, 1, 0, 0, 0}) + floats("c", {1, 2, 1, 1}, {1, 10}),
+       attr("mode", "s: 'REFLECT'") + unit_strides + valid,
+       {1, 2, 2, 1},
+       {12, 21, 34, 43}},
+      {"FusedResizeAndPadConv2D",
+       line + ints("c", {4, 2}, {0, 0, 0, 0, 0, 1, 0, 0}) + floats("d", {1, 2, 1, 1}, {3, 30}),
+       attr("resize_align_corners", "b: true") + attr("mode", "s: 'SYMMETRIC'") + unit_strides +
+           valid,
+       {1, 1, 4, 1},
+       {40, 84, 128, 132}},
       {"MirrorPad",
        row + ints("b", {1, 2}, {2, 1}),
        attr("mode", "s: 'SYMMETRIC'"),
@@ -338,6 +359,27 @@ TEST_F(TensorFlowOps, OnlyWhatIsFetchedMustBeSupported) {
   EXPECT_TRUE(fails([&] { fetch(graph, "z"); }, TN_UNSUPPORTED, {"tf.Cholesky", "\"z\""}));
   EXPECT_TRUE(fails([&] { fetch(graph, "odd"); }, TN_UNSUPPORTED, {"novel"}));
   EXPECT_TRUE(fails([&] { fetch(graph, "text"); }, TN_UNSUPPORTED, {"DT_STRING"}));
+}
+
+TEST_F(TensorFlowOps, IgnoringBadIndicesIsRefused) {
+  const auto gathered = [&](const char* policy) {
+    const std::string attrs = attr("bad_indices_policy", "s: " + quote(policy));
+    return fetch(load(floats("a", {2}, {5, 6}) + ints("b", {1}, {1}) +
+                      node("y", "GatherNd", {"a", "b"}, attrs)),
+                 "y");
+  };
+  for (const char* policy : {"", "ERROR"}) EXPECT_TRUE(holds(gathered(policy), {}, {6}));
+  EXPECT_TRUE(fails([&] { gathered("IGNORE"); }, TN_UNSUPPORTED, {"bad_indices_policy"}));
+}
+
+TEST_F(TensorFlowOps, TheOrderOfAnUnknownOpsOutputsIsNotGuessed) {
+  const Graph graph =
+      load(floats("a", {1, 1}, {2}) + node("y", "PartitionedCall", {"a"}, function_attr("f", "f")) +
+           "library {" +
+           function("f", {"v"}, node("qr", "Qr", {"v"}) + node("both", "Mul", {"qr:q:0", "qr:r:0"}),
+                    {"both:z:0"}) +
+           "}");
+  EXPECT_TRUE(fails([&] { fetch(graph, "y"); }, TN_UNSUPPORTED, {"tf.Qr", "order"}));
 }
 
 TEST_F(TensorFlowOps, APlaceholderThatNothingReadsIsNoInput) {

@@ -5,6 +5,26 @@
 namespace tenon::test {
 namespace {
 
+/// "normal": `x` normalised as Keras writes it, with the mean [1, 2], the variance [4, 16] and the
+/// scale [2, 8]. Each vector goes through `op`, whose second operand is `operand`.
+std::string batch_norm_through(const char* op, const char* operand, const std::string& x) {
+  std::string text = floats("scale", {2}, {2, 8}) + floats("offset", {2}, {0}) +
+                     floats("mean", {2}, {1, 2}) + floats("variance", {2}, {4, 16}) +
+                     floats("epsilon", {}, {0});
+  for (const char* name : {"scale", "offset", "mean", "variance"})
+    text += node(cat(name, "/seen"), op, {name, operand});
+  return text + node("wide", "AddV2", {"variance/seen", "epsilon"}) +
+         node("root", "Rsqrt", {"wide"}) + node("factor", "Mul", {"root", "scale/seen"}) +
+         node("scaled", "Mul", {x, "factor"}) + node("centre", "Mul", {"mean/seen", "factor"}) +
+         node("shift", "Sub", {"offset/seen", "centre"}) +
+         node("normal", "AddV2", {"scaled", "shift"});
+}
+
+/// "y": the sum of `x` along `axes`.
+std::string total_of(const std::string& x, const Shape& axes) {
+  return ints("axes", {std::ssize(axes)}, axes) + node("y", "Sum", {x, "axes"});
+}
+
 class TensorFlowTraining : public TensorFlowTest {
  protected:
   /// A convolution, batch norm as Keras writes it, and a dense layer after a computed reshape.
@@ -26,6 +46,12 @@ class TensorFlowTraining : public TensorFlowTest {
   }
 
   Tensor images(int64_t count) const { return tensor({count, 4, 4, 1}, waves(16 * count)); }
+
+  /// A step of plain gradient descent, with the output for the loss.
+  static void descend(const Graph& graph, const char* rate, const Tensor& x) {
+    Trainer(graph, Dict::of("loss", "output", "optimizer", "sgd", "lr", rate))
+        .step(Dict::of("x", x));
+  }
 
   static void expect_same(const Graph& copy, const Graph& graph, const Tensor& x) {
     const Tensor y = fetch(graph, "y", Dict::of("x", x));
@@ -53,6 +79,87 @@ TEST_F(TensorFlowTraining, RunningStatisticsFollowTheBatchAndNotTheGradient) {
   Trainer(graph, Dict::of("lr", "10")).step(images(1), tensor({1}, {0}, DType::int64));
   EXPECT_NEAR(fetch(graph, "mean").values<double>()[0], 0.01 * (c[0] + c[2] + c[4] + c[6]) / 4,
               1e-6);
+}
+
+TEST_F(TensorFlowTraining, BatchNormIsFoundAlongAnyAxis) {
+  struct Norm {
+    Shape shape;
+    Numbers normal;
+    Numbers batch_mean;
+  };
+  const Norm norms[] = {{{1, 1, 2}, {-1, -2, 1, 2, 3, 6, 5, 10}, {3, 4}},
+                        {{1, -1, 1}, {-1, 0, 0, 2, 3, 4, 8, 10}, {2.5, 4.5}},
+                        {{2, 1, 1}, {-1, 0, 1, 2, 4, 6, 8, 10}, {1.5, 5.5}}};
+  const Tensor x = counting({2, 2, 2});
+  for (const Norm& norm : norms) {
+    SCOPED_TRACE(cat(norm.shape));
+    const Graph graph =
+        load(placeholder("x", {2, 2, 2}) + ints("shape", {3}, norm.shape) +
+             batch_norm_through("Reshape", "shape", "x") + total_of("normal", {0, 1, 2}));
+    EXPECT_TRUE(holds(fetch(graph, "normal", Dict::of("x", x)), x.shape(), norm.normal));
+    descend(graph, "1", x);
+    EXPECT_TRUE(holds(fetch(graph, "mean"), {2},
+                      {0.99 + 0.01 * norm.batch_mean[0], 1.98 + 0.01 * norm.batch_mean[1]}));
+  }
+}
+
+TEST_F(TensorFlowTraining, BatchNormIsFoundInsideABranch) {
+  const Graph graph =
+      load(placeholder("x", {2, 2}) + ints("no", {}, {0}) +
+           node("phase", "Cast", {"no"}, attr("DstT", "type: DT_BOOL")) +
+           node("gate", "Switch", {"x", "phase"}) + batch_norm_through("Switch", "phase", "gate") +
+           node("either", "Merge", {"normal", "gate:1"}) + total_of("either", {0, 1}));
+  const Tensor x = counting({2, 2});
+  EXPECT_TRUE(holds(fetch(graph, "either", Dict::of("x", x)), {2, 2}, {-1, -2, 1, 2}));
+  EXPECT_TRUE(
+      holds(fetch(graph, "either", Dict::of("x", x, "phase", tensor({}, {1}, DType::boolean))),
+            {2, 2}, {0, 1, 2, 3}));
+  descend(graph, "1", x);
+  EXPECT_TRUE(holds(fetch(graph, "mean"), {2}, {1, 2}));
+  EXPECT_TRUE(holds(fetch(graph, "variance"), {2}, {3.98, 15.86}));
+}
+
+TEST_F(TensorFlowTraining, DefaultsBoundsAndRangesAreNotTrained) {
+  const Graph graph =
+      load(placeholder("x", {2}) + floats("w", {2}, {1}) + floats("start", {2}, {1}) +
+           floats("low", {2}, {0}) + floats("high", {2}, {5}) + floats("least", {2}, {0}) +
+           floats("most", {2}, {3}) + node("state", "PlaceholderWithDefault", {"start"}) +
+           node("sum", "AddN", {"x", "w", "state"}) +
+           node("clipped", "ClipByValue", {"sum", "low", "high"}) +
+           node("rounded", "FakeQuantWithMinMaxVarsPerChannel", {"sum", "least", "most"}) +
+           node("both", "AddV2", {"clipped", "rounded"}) + total_of("both", {0}));
+  descend(graph, "0.1", tensor({2}, {0, 9}));
+  EXPECT_TRUE(holds(fetch(graph, "w"), {2}, {0.8, 1}));
+  EXPECT_TRUE(holds(fetch(graph, "start"), {2}, {1, 1}));
+  EXPECT_TRUE(holds(fetch(graph, "high"), {2}, {5, 5}));
+  EXPECT_TRUE(holds(fetch(graph, "most"), {2}, {3, 3}));
+}
+
+TEST_F(TensorFlowTraining, CallsOfAFunctionShareItsWeights) {
+  const std::string scale = function_attr("f", "scale");
+  const Graph graph = load(
+      placeholder("x", {1}) + node("once", "PartitionedCall", {"x"}, scale) +
+      node("twice", "PartitionedCall", {"once"}, scale) + total_of("twice", {0}) + "library {" +
+      function("scale", {"v"}, floats("w", {1}, {3}) + node("r", "Mul", {"v", "w:output:0"}),
+               {"r:z:0"}) +
+      "}");
+  descend(graph, "0.1", tensor({1}, {1}));
+  EXPECT_TRUE(holds(fetch(graph, "w"), {1}, {2.4}));
+}
+
+TEST_F(TensorFlowTraining, AWeightOf16BitsTakesSmallSteps) {
+  const Graph graph = load(placeholder("x", {1}, "DT_HALF") +
+                           node("w", "Const", {},
+                                attr("value", cat("tensor { dtype: DT_HALF tensor_shape ",
+                                                  shape_text({1}), " half_val: 0x3c00 }"))) +
+                           node("product", "Mul", {"x", "w"}) +
+                           node("wide", "Cast", {"product"}, attr("DstT", "type: DT_FLOAT")) +
+                           total_of("wide", {0}));
+  const Tensor x = tensor({1}, {1}, DType::float16);
+  EXPECT_EQ(fetch(graph, "product", Dict::of("x", x)).dtype(), DType::float16);
+  // The next float16 below 1 is 0.9995.
+  descend(graph, "0.0001", x);
+  EXPECT_NEAR(fetch(graph, "w").item(), 0.9999, 1e-6);
 }
 
 TEST_F(TensorFlowTraining, ShapesThatGrowWithTheBatchAreComputedInTheSavedModel) {
