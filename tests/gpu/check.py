@@ -121,7 +121,9 @@ def main() -> int:
     trial.check("Harness", [*HARNESS, "--gtest_brief=1"], 150)
     sanitize(trial)
     for name in WORKLOADS:
-        trial.check(f"Parity and speed of {name}", [sys.executable, BUNDLE / "peer.py", name], 90)
+        trial.check(
+            f"Parity and speed of {name}", [sys.executable, BUNDLE / "pytorch_side.py", name], 90
+        )
     print(f"The report is {trial.folder / 'report.md'}")
     return int(trial.has_failed)
 

@@ -99,7 +99,8 @@ class Reader {
   const char* text(const flatbuffers::String* stored) {
     if (!stored) return "";
     spend(stored->size());
-    require(std::strlen(stored->c_str()) == stored->size(), "a text holds a zero byte");
+    require(std::find(stored->begin(), stored->end(), 0) == stored->end(),
+            "a text holds a zero byte");
     return stored->c_str();
   }
 
