@@ -66,7 +66,8 @@ struct Primitive {
   void (*compute)(const Operands&) = nullptr;
   std::vector<std::string_view> attributes{};
   bool uses_sums = false;
-  bool uses_places = false;  ///< scratch of an int64 for each place along any axis of the first input
+  bool uses_places =
+      false;  ///< scratch of an int64 for each place along any axis of the first input
 };
 
 using Primitives = std::unordered_map<std::string_view, Primitive>;

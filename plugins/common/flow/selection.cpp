@@ -9,7 +9,8 @@ Tensor zeros(RuntimeRef runtime, int64_t count) { return full(runtime, DType::in
 
 /// The permutation that undoes `order`.
 Tensor inverted(const Tensor& order) {
-  return scatter_elements(zeros_like(order), order, arange(order.runtime(), order.size()), 0, false);
+  return scatter_elements(zeros_like(order), order, arange(order.runtime(), order.size()), 0,
+                          false);
 }
 
 /// Sorts are stable, so sorting by each column from the last gives lexicographic order.
@@ -35,7 +36,8 @@ Tensor true_places(const Tensor& mask) {
   const Tensor spare = Tensor::filled(runtime, DType::int64, {}, count);
   const Tensor targets = where(flags, minimum(cumsum(ones, 0) - ones, spare), spare);
   const Tensor places = cumsum(full_like(ones, 1), 0) - 1;
-  return narrow(scatter_elements(zeros(runtime, count + 1), targets, places, 0, false), 0, 0, count);
+  return narrow(scatter_elements(zeros(runtime, count + 1), targets, places, 0, false), 0, 0,
+                count);
 }
 
 Tensors coordinates(const Tensor& places, ShapeView shape) {
