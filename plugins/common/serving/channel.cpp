@@ -25,13 +25,26 @@ std::shared_ptr<grpc::Channel> connect(const Endpoint& endpoint) {
 }  // namespace
 
 struct Channel::Connection {
-  explicit Connection(const Endpoint& endpoint) : stub(connect(endpoint)) {}
+  explicit Connection(const Endpoint& endpoint) : channel(connect(endpoint)), stub(channel) {}
   ~Connection() {
     queue.Shutdown();
     void* tag = nullptr;
     for (bool ok = false; queue.Next(&tag, &ok);) continue;
   }
 
+  /// Waits for the attempt to end, or for the deadline.
+  bool fails_to_open(const Patience& patience) const {
+    for (;;) {
+      const grpc_connectivity_state state = channel->GetState(true);
+      const auto now = std::chrono::system_clock::now();
+      if (state == GRPC_CHANNEL_TRANSIENT_FAILURE) return true;
+      if (state == GRPC_CHANNEL_READY || now >= patience.deadline) return false;
+      if (patience.poll) patience.poll();
+      channel->WaitForStateChange(state, now + poll_interval);
+    }
+  }
+
+  std::shared_ptr<grpc::Channel> channel;
   grpc::CompletionQueue queue;
   grpc::GenericStub stub;
   bool has_failed = false;
@@ -41,7 +54,7 @@ struct Channel::Connection {
 class Channel::Call {
  public:
   Call(Channel& channel, const Patience& patience)
-      : connection(channel.connection()), patience_(patience) {
+      : connection(channel.connection(patience)), patience_(patience) {
     context.set_deadline(patience.deadline);
     if (!channel.endpoint_.authorization.empty())
       context.AddMetadata("authorization", channel.endpoint_.authorization);
@@ -91,9 +104,12 @@ Channel::Channel(Endpoint endpoint) : endpoint_(std::move(endpoint)) {}
 
 Channel::~Channel() = default;
 
-Channel::Connection& Channel::connection() {
-  if (!connection_ || connection_->has_failed)
-    connection_ = std::make_unique<Connection>(endpoint_);
+Channel::Connection& Channel::connection(const Patience& patience) {
+  if (connection_ && !connection_->has_failed) return *connection_;
+  connection_ = std::make_unique<Connection>(endpoint_);
+  // When threads connect at once, gRPC 1.51 now and then fails a sound attempt with an errno that
+  // is not connect()'s. Nothing has been sent yet, so a second is safe.
+  if (connection_->fails_to_open(patience)) connection_ = std::make_unique<Connection>(endpoint_);
   return *connection_;
 }
 

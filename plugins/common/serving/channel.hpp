@@ -45,7 +45,7 @@ class Channel {
   struct Connection;
   class Call;
 
-  Connection& connection();
+  Connection& connection(const Patience& patience);
 
   Endpoint endpoint_;
   std::unique_ptr<Connection> connection_;
