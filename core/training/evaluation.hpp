@@ -34,7 +34,7 @@ class Evaluation {
   std::span<const int64_t> own_rows() const;
   void add_other_ranks(Totals& totals);
   const Batch& example(int64_t rows);
-  const Scorer& scorer_for(const Batch& batch, int64_t rows);
+  const Scorer& scorer_for(const Batch& example, int64_t rows);
 
   tn_trainer& trainer_;
   BatchReader data_;

@@ -46,7 +46,7 @@ class Convolution {
   Convolution(Cudnn& cudnn, const ConvolutionShape& shape);
 
   uint64_t workspace_bytes() const;
-  void enqueue(const ConvolutionOperands& operands, DeviceStream& stream) const;
+  void enqueue(const ConvolutionOperands& at, DeviceStream& stream) const;
 
  private:
   struct Plan;

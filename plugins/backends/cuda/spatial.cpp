@@ -132,8 +132,9 @@ std::function<void(const Operands&)> convolve(Cudnn& cudnn, const Group& group,
   const uint64_t workspace_offset = parts.add(convolution.workspace_bytes());
   const uint64_t copy_offset = parts.add(copied * sizeof(float));
   kernel.scratch_bytes = parts.bytes();
-  kernel.flops = 2 * static_cast<double>(element_count(shape.y) / shape.y[1]) *
-                 static_cast<double>(element_count(shape.weights));
+  const int64_t places = element_count(shape.y) / shape.y[1];
+  kernel.flops =
+      2 * static_cast<double>(places) * static_cast<double>(element_count(shape.weights));
 
   return [=, pass = shape.pass](const Operands& at) {
     auto *first = const_cast<float*>(at.in(0)), *second = const_cast<float*>(at.in(1));
