@@ -53,12 +53,5 @@ void cached_allocation(benchmark::State& state) {
 }
 BENCHMARK(cached_allocation)->Arg(256)->Arg(4 << 20);
 
-// The usual case. A device's only live buffer also takes and drops a hold on the runtime.
-void cached_allocation_beside_others(benchmark::State& state) {
-  const Buffer other = Buffer::allocate(current_runtime().host(), 64);
-  cached_allocation(state);
-}
-BENCHMARK(cached_allocation_beside_others)->Arg(256)->Arg(4 << 20);
-
 }  // namespace
 }  // namespace tenon

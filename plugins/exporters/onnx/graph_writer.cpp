@@ -128,12 +128,10 @@ class GraphWriter {
       // As an initializer, such a constant would come back as a weight to be trained.
       if (tensor.is_data() && is_floating(tensor.dtype()) && tensor.rank() > 0) {
         draft_.add_node("Constant", "", {}, {names_[id]}, Dict::of("value", tensor));
-      } else if (tensor.is_data()) {
-        draft_.add_initializer(names_[id], tensor);
-      } else if (const auto [first, is_new] = stored_.emplace(tensor.get(), names_[id]); is_new) {
+      } else if (tensor.is_data() || stored_.emplace(tensor.get(), names_[id]).second) {
         draft_.add_initializer(names_[id], tensor);
       } else {
-        draft_.add_node("Identity", "", {first->second}, {names_[id]});
+        draft_.add_node("Identity", "", {stored_.at(tensor.get())}, {names_[id]});
       }
     }
     for (NodeId id = 0; id < graph_.node_count(); ++id) try_to_write(graph_.node(id));

@@ -33,7 +33,7 @@ endif()
 add_dependencies(cuda_kernel_tests tenon_plugins cuda_emulated)
 add_test(NAME CudaKernels.OnTheEmulation
          COMMAND cuda_kernel_tests --plugin=$<TARGET_FILE:cuda_emulated> --gtest_brief=1)
-set_tests_properties(CudaKernels.OnTheEmulation PROPERTIES TIMEOUT 600)
+set_tests_properties(CudaKernels.OnTheEmulation PROPERTIES TIMEOUT 1500)  # minutes under ASan
 
 if(TARGET cuda AND NOT TENON_ONLY)
   add_test(NAME Cuda.WithoutADevice
