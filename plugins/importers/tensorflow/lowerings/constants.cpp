@@ -22,8 +22,7 @@ Tensor range(const Call& call) {
   const double steps = dtype == DType::float32
                            ? (call[1].item<float>() - call[0].item<float>()) / call[2].item<float>()
                            : span;
-  const Tensor result =
-      Tensor::empty(call.runtime(), dtype, {element_cast<int64_t>(std::ceil(steps))});
+  Tensor result = Tensor::empty(call.runtime(), dtype, {element_cast<int64_t>(std::ceil(steps))});
   visit_dtype(dtype, [&]<class T>(T) {
     using Number = std::conditional_t<std::integral<T>, uint64_t, double>;
     const auto start = call[0].item<Number>();
